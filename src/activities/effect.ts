@@ -1,0 +1,36 @@
+import type { EffectResult } from '../interpreter/effect.js';
+import type { JsonObject } from '../interpreter/json.js';
+
+export interface EffectContext {
+  runId: string;
+  /** The run's working directory. */
+  cwd: string;
+  stepKey: string;
+  path: string;
+  attempt: number;
+  /** Unique to this execution within the run. */
+  ref: string;
+  idempotencyKey: string;
+  resumedWith?: JsonObject;
+  /**
+   * Aborted on cancel, timeout and shutdown. The effect ends its work, then returns or throws; the runner replaces
+   * the error with the reason for the stop, and keeps a failed result's `value`.
+   */
+  signal: AbortSignal;
+  /** Adds to the output that `holdfast logs` shows while the effect runs. */
+  log(text: string): void;
+  /** Resolves `${{ secrets.NAME }}` in configuration text, and has those values redacted from the result. */
+  fillSecrets(text: string): string;
+}
+
+/** One kind of step I/O. The runner journals it, resolves sealed values before it, and redacts what it gives. */
+export interface Effect {
+  /** May throw a `StepFailure` in place of returning a failed result. */
+  run(args: JsonObject, context: EffectContext): Promise<EffectResult>;
+  /** Whether a call that was cut short may be made again, where the step itself does not say so. */
+  isRepeatSafe?(args: JsonObject, context: EffectContext): boolean | Promise<boolean>;
+  /** The error for a call that was cut short and is not repeated, where `retry_step` must not repeat it either. */
+  forbidsRetry?(args: JsonObject): boolean | Promise<boolean>;
+  /** Too slow ever to finish within the quick lane. */
+  slow?: true;
+}

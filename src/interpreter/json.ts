@@ -1,0 +1,46 @@
+export type Json = null | boolean | number | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Follows `path` through own properties only, so that `constructor` or `length` never reads as data. */
+export function readPath(root: Json | undefined, path: readonly (string | number)[]): Json | undefined {
+  let value = root;
+  for (const segment of path) {
+    if (typeof segment === 'number') value = Array.isArray(value) ? value[segment] : undefined;
+    else value = isJsonObject(value) && Object.hasOwn(value, segment) ? value[segment] : undefined;
+  }
+  return value;
+}
+
+/** Builds an object from entries and leaves out the absent ones. */
+export function presentEntries(entries: [string, Json | undefined][]): JsonObject {
+  return Object.fromEntries(entries.filter((entry): entry is [string, Json] => entry[1] !== undefined));
+}
+
+/** How a value reads inside text: collections as JSON, null and absent as nothing. */
+export function asText(value: Json | undefined): string {
+  if (value === undefined || value === null) return '';
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+export function typeName(value: Json | undefined): string {
+  if (value === undefined) return 'nothing';
+  if (value === null) return 'null';
+  return Array.isArray(value) ? 'array' : typeof value;
+}
+
+export function jsonBytes(value: unknown): number {
+  return new TextEncoder().encode(JSON.stringify(value) ?? '').length;
+}
+
+export function clip(text: string, maxChars: number): string {
+  return text.length > maxChars ? `${text.slice(0, maxChars)}… (cut from ${text.length} characters)` : text;
+}
+
+/** A short rendering of a value for an error message. */
+export function preview(value: Json | undefined): string {
+  return value === undefined ? 'nothing' : clip(JSON.stringify(value), 200);
+}
