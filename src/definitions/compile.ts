@@ -1,0 +1,44 @@
+import { messageOf } from '../interpreter/failure.js';
+import type { JsonObject } from '../interpreter/json.js';
+import type { Plan } from '../interpreter/plan.js';
+import { type Diagnostic, Diagnostics } from './diagnostics.js';
+import { contentHash, type ParsedSource, parseSource, type SourceInput } from './source.js';
+
+export type Compiled =
+  | {
+      valid: true;
+      format: 'graph' | 'pipeline';
+      plan: Plan;
+      definition: JsonObject;
+      contentHash: string;
+      packKey?: string;
+      capabilityKey?: string;
+      diagnostics: Diagnostic[];
+    }
+  | { valid: false; diagnostics: Diagnostic[] };
+
+/** Reports to `diagnostics`. What it gives is used only if none of them is an error. */
+type Compiler = (source: ParsedSource, diagnostics: Diagnostics) => Plan | undefined;
+
+const compilers: Partial<Record<'graph' | 'pipeline', Compiler>> = {};
+
+/** Never throws: whatever the input, the answer is a plan or diagnostics. */
+export function compileDefinition(input: SourceInput): Compiled {
+  try {
+    const parsed = parseSource(input);
+    return 'source' in parsed ? compileSource(parsed.source) : { valid: false, diagnostics: parsed.diagnostics };
+  } catch (thrown) {
+    const message = `Holdfast could not compile this definition: ${messageOf(thrown)}. This is a bug; please report it.`;
+    const place = { path: '', line: 1, column: 1 };
+    return { valid: false, diagnostics: [{ severity: 'error', code: 'internal_error', message, ...place }] };
+  }
+}
+
+function compileSource(source: ParsedSource): Compiled {
+  const { data } = source;
+  const format = 'workflow' in data || 'schemaVersion' in data ? 'graph' : 'pipeline';
+  const diagnostics = new Diagnostics(source);
+  const plan = compilers[format]?.(source, diagnostics);
+  if (!plan || diagnostics.hasErrors) return { valid: false, diagnostics: diagnostics.list };
+  return { valid: true, format, plan, definition: data, contentHash: contentHash(data), diagnostics: diagnostics.list };
+}
