@@ -1,0 +1,10 @@
+import type { Json } from '../../interpreter/json.js';
+
+/** Gives undefined for text that is not JSON. The parser's own message is dropped: it may quote half a secret. */
+export function parseJsonText(text: string): Json | undefined {
+  try {
+    return JSON.parse(text.trim());
+  } catch {
+    return undefined;
+  }
+}
