@@ -1,7 +1,8 @@
 import { messageOf } from '../interpreter/failure.js';
-import type { JsonObject } from '../interpreter/json.js';
+import { asText, type JsonObject, readPath } from '../interpreter/json.js';
 import type { Plan } from '../interpreter/plan.js';
 import { type Diagnostic, Diagnostics } from './diagnostics.js';
+import { compileGraph } from './graph/compile.js';
 import { contentHash, type ParsedSource, parseSource, type SourceInput } from './source.js';
 
 export type Compiled =
@@ -20,7 +21,7 @@ export type Compiled =
 /** Reports to `diagnostics`. What it gives is used only if none of them is an error. */
 type Compiler = (source: ParsedSource, diagnostics: Diagnostics) => Plan | undefined;
 
-const compilers: Partial<Record<'graph' | 'pipeline', Compiler>> = {};
+const compilers: Partial<Record<'graph' | 'pipeline', Compiler>> = { graph: compileGraph };
 
 /** Never throws: whatever the input, the answer is a plan or diagnostics. */
 export function compileDefinition(input: SourceInput): Compiled {
@@ -40,5 +41,15 @@ function compileSource(source: ParsedSource): Compiled {
   const diagnostics = new Diagnostics(source);
   const plan = compilers[format]?.(source, diagnostics);
   if (!plan || diagnostics.hasErrors) return { valid: false, diagnostics: diagnostics.list };
-  return { valid: true, format, plan, definition: data, contentHash: contentHash(data), diagnostics: diagnostics.list };
+  const provenance = (...path: string[]) => asText(readPath(data, ['workflow', ...path])) || undefined;
+  return {
+    valid: true,
+    format,
+    plan,
+    definition: data,
+    contentHash: contentHash(data),
+    packKey: provenance('pack'),
+    capabilityKey: provenance('source', 'capabilityKey'),
+    diagnostics: diagnostics.list,
+  };
 }
