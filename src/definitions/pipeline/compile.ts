@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { allSteps, type Field, type FieldType, type Plan } from '../../interpreter/plan.js';
+import type { Diagnostics } from '../diagnostics.js';
+import { checkField } from '../field-descriptor.js';
+import type { ParsedSource } from '../source.js';
+import { type Compilation, Expressions } from './expressions.js';
+import { type Position, readOutline } from './outline.js';
+import { type Param, pipelineSchema } from './schema.js';
+import { sequence } from './steps.js';
+import { handledWaits } from './waiting-steps.js';
+
+const rootSchema = pipelineSchema(z.unknown());
+
+/** The plan is usable only if no error was reported. Its key is the pipeline's name, given or defaulted. */
+export function compilePipeline({ data, defaultName }: ParsedSource, diagnostics: Diagnostics): Plan | undefined {
+  const root = diagnostics.parse(rootSchema, { name: defaultName, ...data });
+  if (data.name === undefined && defaultName === undefined) {
+    diagnostics.error([], 'missing_key', 'A pipeline that is not read from a file needs a "name". Add one.');
+  }
+  const outline = readOutline(data, diagnostics);
+  if (!root?.name || diagnostics.hasErrors) return undefined;
+
+  const params = Object.fromEntries(Object.entries(root.params ?? {}).map(([name, param]) => [name, fieldOf(param)]));
+  for (const [name, field] of Object.entries(params)) checkField(field, ['params', name], diagnostics);
+  const compilation: Compilation = { outline, params, diagnostics, uses: [], faults: 0 };
+  const plan: Plan = {
+    format: 1,
+    key: root.name,
+    name: root.name,
+    version: root.version ?? '0.0.0',
+    ...(root.description !== undefined && { description: root.description }),
+    inputs: params,
+    body: sequence('$body', outline.steps, diagnostics.place(['steps']), compilation),
+  };
+  if (outline.finally.length > 0) {
+    plan.finally = sequence('$finally', outline.finally, diagnostics.place(['finally']), compilation);
+  }
+  if (root.result !== undefined) {
+    const end: Position = { section: 'steps', order: (outline.steps.at(-1)?.lastOrder ?? 0) + 0.5, enclosing: [] };
+    plan.output = { kind: 'value', value: new Expressions(compilation, end).value(root.result, ['result']) };
+  }
+  if (compilation.uses.some(({ path: [name, field = 'dir'] }) => name === 'run' && field === 'dir')) {
+    plan.usesScratchDir = true;
+  }
+  const handled = handledWaits(compilation);
+  for (const step of allSteps(plan)) if (handled.has(step.id)) delete step.failIf;
+  warnOfOptionalParams(compilation);
+  return plan;
+}
+
+function fieldOf({ type, required = false, ...rest }: Param): Field {
+  const [own, item] = type.split(/[<>]/).map((name) => (name === 'list' ? 'array' : name) as FieldType);
+  return { type: own as FieldType, ...(item && { itemType: item }), required, ...rest };
+}
+
+/** An omitted param is missing rather than null, so a pipeline that never allows for that fails without it. */
+function warnOfOptionalParams({ params, uses, diagnostics }: Compilation): void {
+  const reads = uses.filter(({ path }) => path[0] === 'params');
+  const settled = new Set(reads.filter(({ guarded }) => guarded).map(({ path }) => path[1]));
+  for (const { path, place } of reads) {
+    const name = path[1];
+    const field = name === undefined || settled.has(name) ? undefined : params[name];
+    if (!field || field.required || (field.default ?? null) !== null) continue;
+    settled.add(name);
+    const message = `This fails when the optional param "${name}" is left out. Make it required, give it a default, or read it with has(params.${name}) or params.?${name}.orValue(...).`;
+    diagnostics.warning(place, 'optional_param', message);
+  }
+}
