@@ -19,4 +19,6 @@ export interface Tool {
   readOnly?: true;
   /** Never throws: a refusal or a fault is a reply with `ok: false`. */
   call(args: unknown, context: CallContext): Promise<Reply>;
+  /** The call that reads in pages the value at `path` of `reply`, for when that value is too large to send over MCP. */
+  pageHint?(reply: Reply, path: readonly (string | number)[]): Record<string, unknown> | undefined;
 }

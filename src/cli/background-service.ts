@@ -1,0 +1,59 @@
+import { spawn } from 'node:child_process';
+import { closeSync, fstatSync, openSync, readFileSync, renameSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { createHome } from '../host/home.js';
+import { isHomeLocked } from '../host/home-lock.js';
+import { liveRecord, type ServiceRecord } from '../host/service-record.js';
+
+/** Under the minute after which MCP hosts give up on a call, so that the reason reaches the user. */
+const startPatienceMs = 50_000;
+const logLimitBytes = 16 * 1024 * 1024;
+
+/** Starts `holdfast serve` so that it outlives this process. The result tells why it exited, once it has. */
+function spawnService(): () => string | undefined {
+  const logPath = join(createHome(), 'service.log');
+  if ((statSync(logPath, { throwIfNoEntry: false })?.size ?? 0) > logLimitBytes) renameSync(logPath, `${logPath}.1`);
+  const log = openSync(logPath, 'a', 0o600);
+  const logStart = fstatSync(log).size;
+  const { HOLDFAST_RUN_ID: _run, HOLDFAST_TOKEN: _token, ...env } = process.env;
+  const main = fileURLToPath(new URL('main.js', import.meta.url));
+  const child = spawn(process.execPath, [main, 'serve'], { detached: true, stdio: ['ignore', log, log], env });
+  closeSync(log);
+  child.unref();
+  return () => {
+    if (child.exitCode === null && child.signalCode === null) return undefined;
+    const output = readFileSync(logPath).subarray(logStart).toString().trim();
+    const [, ...complaints] = output.split(/^holdfast: /m);
+    return `${complaints.at(-1) ?? output.slice(-2000)}\nThe log is ${logPath}.`;
+  };
+}
+
+/** The home's service once it is ready, started in the background if there is none. */
+export async function ensureService(home: string): Promise<ServiceRecord> {
+  let deadline = Date.now() + startPatienceMs;
+  let exitReason: (() => string | undefined) | undefined;
+  let announced = '';
+  for (; ; await sleep(20)) {
+    const record = liveRecord(home);
+    if (record?.state === 'running') return record;
+    if (record?.state === 'stopping') throw new Error('The service is stopping. Try again when it has stopped.');
+    if (record?.state === 'installing') deadline = Date.now() + startPatienceMs;
+
+    const waitingFor = record?.waitingFor.join(', ') ?? '';
+    if (waitingFor && waitingFor !== announced) console.error(`Waiting for ${waitingFor}`);
+    announced = waitingFor;
+    if (Date.now() > deadline) {
+      throw new Error(
+        `The service is still starting. It waits for ${waitingFor || `something: see ${home}/service.log`}`,
+      );
+    }
+
+    // If several commands start a service at once, the lock picks one, and they all wait for that one.
+    if (record || isHomeLocked(home)) continue;
+    exitReason ??= spawnService();
+    const reason = exitReason();
+    if (reason) throw new Error(`The service could not start. ${reason}`);
+  }
+}

@@ -1,0 +1,52 @@
+import { isIP } from 'node:net';
+import { isAbsolute } from 'node:path';
+import { unescape as decode } from 'node:querystring';
+import type { MiddlewareHandler } from 'hono';
+import type { Caller } from '../service/access.js';
+import { Refusal } from '../service/refusal.js';
+
+const parseUrl = (text: string) => (URL.canParse(text) ? new URL(text) : undefined);
+
+/** Keeps out web pages: one that points its own name at this address, and one that calls from another origin. */
+export function checkHostAndOrigin(publicUrl: string, allowedHosts: string[]): MiddlewareHandler {
+  const { hostname: publicName, origin: publicOrigin } = new URL(publicUrl);
+  const names = new Set(['localhost', publicName, ...allowedHosts.map((host) => parseUrl(`http://${host}`)?.hostname)]);
+  return (c, next) => {
+    const host = parseUrl(`http://${c.req.header('host') ?? ''}`);
+    // An address cannot be rebound, only a name can.
+    if (!host || !(names.has(host.hostname) || isIP(host.hostname.replace(/^\[|\]$/g, '')))) {
+      throw new Refusal(
+        'forbidden',
+        `This service does not answer to the host "${host?.hostname ?? ''}". ` +
+          'Set HOLDFAST_PUBLIC_URL, or add the name to HOLDFAST_ALLOWED_HOSTS.',
+      );
+    }
+    const origin = c.req.header('origin');
+    if (origin !== undefined && origin !== publicOrigin && parseUrl(origin)?.host !== host.host) {
+      throw new Refusal('forbidden', `Requests from pages of another origin (${origin}) are refused.`);
+    }
+    return next();
+  };
+}
+
+export interface Authenticators {
+  local(token: string): Caller | undefined;
+  named(token: string): Promise<Caller | undefined>;
+}
+
+export function requireBearer(authenticate: Authenticators): MiddlewareHandler<{ Variables: { caller: Caller } }> {
+  return async (c, next) => {
+    const token = /^Bearer +(\S+)$/i.exec(c.req.header('authorization') ?? '')?.[1];
+    const local = token ? authenticate.local(token) : undefined;
+    const caller = local ?? (token ? await authenticate.named(token) : undefined);
+    if (!caller) {
+      c.header('WWW-Authenticate', 'Bearer realm="holdfast"');
+      const cause = token ? 'The token is unknown or revoked.' : 'Send the header "Authorization: Bearer TOKEN".';
+      throw new Refusal('unauthorized', `${cause} An operator makes a token with \`holdfast token create\`.`);
+    }
+    // Only a caller who can read the home chooses where commands run.
+    const cwd = local ? decode(c.req.header('holdfast-cwd') ?? '') : '';
+    c.set('caller', isAbsolute(cwd) ? { ...caller, cwd } : caller);
+    await next();
+  };
+}
