@@ -22,7 +22,7 @@ export interface Positions {
   typedText(path: DataPath): string | undefined;
 }
 
-/** For each severity. It bounds both the reply and the time spent on hints. */
+/** For each severity. */
 const maxReported = 100;
 
 export function pathText(path: DataPath): string {
@@ -51,6 +51,8 @@ export function didYouMean(name: string, candidates: Iterable<string>): string {
 /** Collects what is wrong with one file, and turns data paths into lines and columns. */
 export class Diagnostics {
   private readonly found = { error: new Map<string, Diagnostic>(), warning: new Map<string, Diagnostic>() };
+  /** Each hint searches every valid name. Once they are spent, there are errors enough. */
+  private hintsLeft = maxReported;
 
   constructor(private readonly positions: Positions) {}
 
@@ -78,7 +80,7 @@ export class Diagnostics {
 
   /** An error for a name that does not exist, with the nearest one that does. */
   unknown(path: DataPath, code: string, problem: string, name: string, valid: Iterable<string>): void {
-    if (this.found.error.size < maxReported) this.error(path, code, `${problem} ${didYouMean(name, valid)}`);
+    if (this.hintsLeft-- > 0) this.error(path, code, `${problem} ${didYouMean(name, valid)}`);
   }
 
   /** Where a value becomes text, refuses a number that would not read as it was typed: `1.10`, `007`. */
@@ -124,7 +126,7 @@ export class Diagnostics {
       }
     } else if (issue.code === 'invalid_key') {
       this.error(path, 'invalid_name', `The name ${subject} is not valid: ${issue.issues[0]?.message}.`, 'key');
-    } else if (input === undefined && issue.code !== 'custom') {
+    } else if (input === undefined) {
       this.error(path, 'missing_key', `${subject} is required. Add it.`, 'key');
     } else if (issue.code === 'invalid_type') {
       this.wrongType(path, subject, [issue.expected], input);

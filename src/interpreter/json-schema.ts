@@ -1,8 +1,9 @@
-import { Ajv, type ErrorObject, type Options, type ValidateFunction } from 'ajv';
+import { Ajv, type ErrorObject, type FuncKeywordDefinition, type Options, type ValidateFunction } from 'ajv';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import formats from 'ajv-formats';
 import { LRUCache } from 'lru-cache';
 import { RE2JS } from 're2js';
+import { stringify } from 'safe-stable-stringify';
 import { messageOf } from './failure.js';
 import { clip, isJsonObject, type Json, preview } from './json.js';
 
@@ -18,6 +19,15 @@ const options: Options = {
   logger: false,
   ownProperties: true,
   code: { regExp: Object.assign(linearRegExp, { code: 'linearRegExp' }) },
+};
+
+/** Ajv's own keyword compares every pair of items, which takes minutes for a payload of 1 MiB. */
+const uniqueItems: FuncKeywordDefinition = {
+  keyword: 'uniqueItems',
+  type: 'array',
+  errors: false,
+  error: { message: 'must NOT have duplicate items' },
+  validate: (wanted: boolean, items: Json[]) => !wanted || new Set(items.map((item) => stringify(item))).size === items.length,
 };
 
 const dialects = { draft07: Ajv, draft2020: Ajv2020 };
@@ -42,6 +52,7 @@ function compile(schema: Json): ValidateFunction | string {
     if (!checker.validateSchema(body)) return describe(checker.errors ?? []);
     // An instance keeps every schema and `$id` that it has seen, so each schema gets its own.
     const ajv = new dialects[dialect]({ ...options, meta: false, validateSchema: false });
+    ajv.removeKeyword('uniqueItems').addKeyword(uniqueItems);
     // The "url" format is not part of JSON Schema, and its regular expression can backtrack for minutes.
     return formats.default(ajv).addFormat('url', URL.canParse).compile(body);
   } catch (thrown) {

@@ -10,6 +10,12 @@ describe('JSON Schemas', () => {
     expect(valueProblem(schema, { at: 'soon', n: '1', x: 1 })).toMatch(/"x".*\/at must match.*\/n must be integer/);
   });
 
+  test('find a duplicate in a long list, whatever the order of its keys', () => {
+    const items = Array.from({ length: 50_000 }, (_, n) => ({ a: n, b: 0 }));
+    expect(valueProblem({ uniqueItems: true }, items)).toBeUndefined();
+    expect(valueProblem({ uniqueItems: true }, [{ b: 0, a: 7 }, ...items])).toContain('duplicate');
+  });
+
   test('follow their dialect', () => {
     const draft07 = { $schema: 'http://json-schema.org/draft-07/schema#', items: [{ type: 'string' }] };
     expect(valueProblem(draft07, [1])).toBe('/0 must be string');

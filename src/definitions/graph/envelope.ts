@@ -52,7 +52,7 @@ export function pathProblem(
   outline: Outline,
   path: DataPath,
   root: string,
-): { message: string; name?: string; valid?: string[] } | undefined {
+): { message: string; name?: string; valid?: Iterable<string> } | undefined {
   let current = outline;
   for (const [depth, segment] of path.entries()) {
     if (current === 'open') return undefined;
@@ -69,8 +69,13 @@ export function pathProblem(
     }
     const next: Outline | undefined = Object.hasOwn(current, segment) ? current[segment] : undefined;
     if (!next)
-      return { message: `${holder()} has no "${segment}".`, name: String(segment), valid: Object.keys(current) };
+      return { message: `${holder()} has no "${segment}".`, name: String(segment), valid: namesOf(current) };
     current = next;
   }
   return undefined;
+}
+
+/** Lazy, since only the first few problems get a hint. */
+function* namesOf(fields: object): Iterable<string> {
+  yield* Object.keys(fields);
 }
