@@ -3,6 +3,7 @@ import { asText, type JsonObject, readPath } from '../interpreter/json.js';
 import type { Plan } from '../interpreter/plan.js';
 import { type Diagnostic, Diagnostics } from './diagnostics.js';
 import { compileGraph } from './graph/compile.js';
+import { compilePipeline } from './pipeline/compile.js';
 import { contentHash, type ParsedSource, parseSource, type SourceInput } from './source.js';
 
 export type Compiled =
@@ -18,10 +19,8 @@ export type Compiled =
     }
   | { valid: false; diagnostics: Diagnostic[] };
 
-/** Reports to `diagnostics`. What it gives is used only if none of them is an error. */
-type Compiler = (source: ParsedSource, diagnostics: Diagnostics) => Plan | undefined;
-
-const compilers: Partial<Record<'graph' | 'pipeline', Compiler>> = { graph: compileGraph };
+/** Each reports to the diagnostics. The plan that it gives is used only if none of them is an error. */
+const compilers = { graph: compileGraph, pipeline: compilePipeline };
 
 /** Never throws: whatever the input, the answer is a plan or diagnostics. */
 export function compileDefinition(input: SourceInput): Compiled {
@@ -39,7 +38,7 @@ function compileSource(source: ParsedSource): Compiled {
   const { data } = source;
   const format = 'workflow' in data || 'schemaVersion' in data ? 'graph' : 'pipeline';
   const diagnostics = new Diagnostics(source);
-  const plan = compilers[format]?.(source, diagnostics);
+  const plan = compilers[format](source, diagnostics);
   if (!plan || diagnostics.hasErrors) return { valid: false, diagnostics: diagnostics.list };
   const provenance = (...path: string[]) => asText(readPath(data, ['workflow', ...path])) || undefined;
   return {

@@ -94,16 +94,20 @@ export class Diagnostics {
   parse<T>(schema: z.ZodType<T>, value: unknown, base: DataPath = []): T | undefined {
     // A finished issue no longer knows its schema, so the valid keys are noted while it is being made.
     const validKeys = new Map<string[], string[]>();
-    const parsed = schema.safeParse(value, {
-      reportInput: true,
-      error: (issue) => {
-        if (issue.code !== 'unrecognized_keys') return undefined;
-        validKeys.set(issue.keys, Object.keys((issue.inst as z.ZodObject | undefined)?.shape ?? {}));
-        return undefined;
-      },
-    });
-    if (parsed.success) return parsed.data;
-    for (const issue of parsed.error.issues) this.report(issue, base, validKeys);
+    const noteValidKeys: z.core.$ZodErrorMap = (issue) => {
+      if (issue.code !== 'unrecognized_keys') return undefined;
+      validKeys.set(issue.keys, Object.keys((issue.inst as z.ZodObject | undefined)?.shape ?? {}));
+      return undefined;
+    };
+    try {
+      const parsed = schema.safeParse(value, { reportInput: true, error: noteValidKeys });
+      if (parsed.success) return parsed.data;
+      for (const issue of parsed.error.issues) this.report(issue, base, validKeys);
+    } catch (thrown) {
+      // Zod spreads its issues into a call, which overflows the stack at about 100,000 of them.
+      if (!(thrown instanceof RangeError)) throw thrown;
+      this.error(base, 'invalid_value', 'Too many values are wrong to list them. Check the longest list or map.');
+    }
     return undefined;
   }
 

@@ -36,7 +36,7 @@ export function parseSource(input: SourceInput): { source: ParsedSource } | { di
     return { line, column: col };
   };
   try {
-    const tree = readTree('text' in input ? input.text : jsonText(input.json), lines);
+    const tree = withoutStackTraces(() => readTree('text' in input ? input.text : jsonText(input.json), lines));
     if (!isJsonObject(tree.value)) {
       const found = tree.value === null ? 'is empty' : 'is not a map';
       throw new SourceFault('wrong_type', `The file ${found}. Write keys and values at its top level.`, tree.offset);
@@ -60,6 +60,17 @@ export function parseSource(input: SourceInput): { source: ParsedSource } | { di
     if (!(thrown instanceof SourceFault)) throw thrown;
     const { code, message, offset } = thrown;
     return { diagnostics: [{ severity: 'error', code, message: clip(message, 1000), path: '', ...placeAt(offset) }] };
+  }
+}
+
+/** The parser makes an Error for every fault, and capturing a million stack traces takes seconds. */
+function withoutStackTraces<T>(work: () => T): T {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return work();
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
   }
 }
 
@@ -105,11 +116,14 @@ function readTree(saved: string, lines: LineCounter): Tree {
   return tree ?? buildTree(null);
 }
 
-/** Stops at excessive nesting, before the composer recurses into it. */
+/** Stops at the first stray token, and at excessive nesting before the composer recurses into it. */
 function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   for (const lexeme of new Lexer().lex(text)) {
-    yield* parser.next(lexeme);
+    for (const token of parser.next(lexeme)) {
+      yield token;
+      if (token.type === 'error') return;
+    }
     if (parser.stack.length > 2 * limits.definitionNesting) throw tooDeep(parser.offset);
   }
   yield* parser.end();

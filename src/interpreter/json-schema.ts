@@ -27,7 +27,8 @@ const uniqueItems: FuncKeywordDefinition = {
   type: 'array',
   errors: false,
   error: { message: 'must NOT have duplicate items' },
-  validate: (wanted: boolean, items: Json[]) => !wanted || new Set(items.map((item) => stringify(item))).size === items.length,
+  validate: (wanted: boolean, items: Json[]) =>
+    !wanted || new Set(items.map((item) => stringify(item))).size === items.length,
 };
 
 const dialects = { draft07: Ajv, draft2020: Ajv2020 };

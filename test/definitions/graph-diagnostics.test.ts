@@ -124,3 +124,8 @@ test('an unknown key is placed at the key, with its path', () => {
     { path: 'workflow.steps[0].secnods', line: 7, column: 7 },
   ]);
 });
+
+test('a flood of errors is cut short', () => {
+  const { diagnostics } = compileDefinition({ text: flow(command('a', `needs: [${'1,'.repeat(500)}]`)) });
+  expect(diagnostics).toHaveLength(100);
+});

@@ -68,8 +68,7 @@ export function pathProblem(
       continue;
     }
     const next: Outline | undefined = Object.hasOwn(current, segment) ? current[segment] : undefined;
-    if (!next)
-      return { message: `${holder()} has no "${segment}".`, name: String(segment), valid: namesOf(current) };
+    if (!next) return { message: `${holder()} has no "${segment}".`, name: String(segment), valid: namesOf(current) };
     current = next;
   }
   return undefined;
