@@ -44,6 +44,15 @@ function base64Forms(secret: string): string[] {
   ]);
 }
 
+/** A webhook's URL is a secret as a whole, but a server echoes only its path. */
+function urlPieces(secret: string): string[] {
+  if (!URL.canParse(secret)) return [];
+  const { host, pathname, search, password } = new URL(secret);
+  if (host === '') return [];
+  const places = [pathname, search.slice(1)].filter((piece) => piece.length >= 2 * SHORTEST_PIECE_CHARS);
+  return password.length >= SHORTEST_PIECE_CHARS ? [...places, password] : places;
+}
+
 /** The spellings in which a secret is likely to come back. Its lines count too, since logs are redacted by line. */
 export function formsOf(secret: string): string[] {
   const lines = secret
@@ -56,5 +65,5 @@ export function formsOf(secret: string): string[] {
     ...urlForms(text),
     ...base64Forms(text),
   ]);
-  return [...encoded, ...lines].filter((form) => form !== '');
+  return [...encoded, ...lines, ...urlPieces(secret)].filter((form) => form !== '');
 }

@@ -3,14 +3,14 @@ import type { EffectResult } from '../../interpreter/effect.js';
 import { type StepError, StepFailure } from '../../interpreter/failure.js';
 import { asText, clip, type JsonObject } from '../../interpreter/json.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
-import type { Effect, EffectContext } from '../effect.js';
+import type { Effect } from '../effect.js';
+import { parseJsonText } from '../json-text.js';
 import { describeEnding } from '../processes/ending.js';
-import { inheritedEnvironment, refuseNul, workingDirectory } from '../processes/launch.js';
+import { inheritedEnvironment, refuseNul, stepVariables, workingDirectory } from '../processes/launch.js';
 import type { ProcessResult } from '../processes/protocol.js';
 import type { Supervisor } from '../processes/supervisor.js';
 import type { Settings } from '../settings.js';
 import { anyJson, invalidArguments, jsonObject, optional, parseArguments } from './arguments.js';
-import { parseJsonText } from './json-text.js';
 import { shellInvocation } from './shell-invocation.js';
 
 /** How much is kept of output that no step reads as its result. */
@@ -51,7 +51,8 @@ export function commandEffect(
         cwd,
         env: {
           ...inheritedEnvironment(settings.config().inheritEnv),
-          ...stepEnvironment(args.env ?? {}, context),
+          ...authoredVariables(args.env ?? {}),
+          ...stepVariables(context),
           ...shell.env,
         },
         stdin: args.stdin === undefined ? undefined : asText(args.stdin),
@@ -69,7 +70,7 @@ export function commandEffect(
   };
 }
 
-function stepEnvironment(env: JsonObject, context: EffectContext): Record<string, string> {
+function authoredVariables(env: JsonObject): Record<string, string> {
   const variables = Object.entries(env).map(([name, value]) => {
     if (!/^[A-Za-z_]\w*$/.test(name)) {
       throw invalidArguments(`"env" has the name "${name}"; use letters, digits and "_", and no digit first.`);
@@ -78,12 +79,7 @@ function stepEnvironment(env: JsonObject, context: EffectContext): Record<string
     refuseNul(`"env.${name}"`, text);
     return [name, text];
   });
-  return {
-    ...Object.fromEntries(variables),
-    HOLDFAST_RUN_ID: context.runId,
-    HOLDFAST_STEP: context.path,
-    HOLDFAST_IDEMPOTENCY_KEY: context.idempotencyKey,
-  };
+  return Object.fromEntries(variables);
 }
 
 function errorOf(result: ProcessResult, { gives, okCodes = [] }: CommandArguments): StepError | undefined {

@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { StepFailure } from '../../interpreter/failure.js';
+import type { EffectContext } from '../effect.js';
 import type { Launch } from './protocol.js';
 
 const USUAL_VARIABLES = ['PATH', 'HOME', 'USER', 'SHELL', 'TMPDIR', 'TZ', 'LANG'];
@@ -16,6 +17,15 @@ export function inheritedEnvironment(extraNames: string[], names = USUAL_VARIABL
     if (value !== undefined) environment[name] = value;
   }
   return environment;
+}
+
+/** Tells a process which step it serves. */
+export function stepVariables(context: EffectContext): Record<string, string> {
+  return {
+    HOLDFAST_RUN_ID: context.runId,
+    HOLDFAST_STEP: context.path,
+    HOLDFAST_IDEMPOTENCY_KEY: context.idempotencyKey,
+  };
 }
 
 export function workingDirectory(base: string, cwd = '.'): string {

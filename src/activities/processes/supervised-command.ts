@@ -1,7 +1,7 @@
-import type { ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
 import type { Writable } from 'node:stream';
 import { Capture } from './capture.js';
+import { drain } from './drain.js';
 import { spawnRecorded } from './group-ledger.js';
 import type { OutputRelay } from './output-relay.js';
 import { groupEnds, killGroup, terminateGroup } from './process-group.js';
@@ -9,7 +9,6 @@ import type { Command, ProcessResult } from './protocol.js';
 
 /** Time for what a command leaves behind to finish writing, or to leave the group with `setsid`. */
 const LEFTOVER_GRACE_MS = 250;
-const DRAIN_MS = 50;
 
 /** One command, from its spawn until nothing is left of its process group. */
 export class SupervisedCommand {
@@ -87,19 +86,4 @@ export class SupervisedCommand {
 function feed(pipe: Writable | null, text: string | undefined): void {
   // A command is free to exit without reading its input.
   pipe?.on('error', () => {}).end(text);
-}
-
-/** A process that left the group may hold the pipes for good, so they are read until empty, not until closed. */
-async function drain(child: ChildProcess): Promise<void> {
-  if (!(child.stdout?.readableEnded && child.stderr?.readableEnded)) {
-    await new Promise<void>((resolve) => {
-      // The immediate puts one more poll of the pipes after the timer, however late that fires.
-      const timer = setTimeout(() => setImmediate(resolve), DRAIN_MS);
-      child.once('close', () => {
-        clearTimeout(timer);
-        resolve();
-      });
-    });
-  }
-  for (const pipe of child.stdio) pipe?.destroy();
 }

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import type { Readable, Writable } from 'node:stream';
 import { StepFailure } from '../../interpreter/failure.js';
 import { CUT_AFTER, CUT_BEFORE } from '../redaction.js';
+import { drain } from './drain.js';
 import { reapSurvivors, spawnRecorded } from './group-ledger.js';
 import { launchFailure } from './launch.js';
 import { LineLog } from './line-log.js';
@@ -113,6 +114,7 @@ export class Supervisor {
       this.#children.delete(group);
       if (this.#helper) send(this.#helper, { type: 'release', group });
       forget();
+      await drain(child);
       return { exitCode: child.exitCode, signal: child.signalCode };
     });
     const duplex = {

@@ -1,4 +1,4 @@
-import type { Json } from '../../interpreter/json.js';
+import type { Json } from '../interpreter/json.js';
 
 /** Gives undefined for text that is not JSON. The parser's own message is dropped: it may quote half a secret. */
 export function parseJsonText(text: string): Json | undefined {
