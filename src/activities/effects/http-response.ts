@@ -7,7 +7,7 @@ import type { Json } from '../../interpreter/json.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
 import { parseJsonText } from '../json-text.js';
 
-export type HttpResponse = { status: number; headers: Record<string, string>; body: Json };
+type HttpResponse = { status: number; headers: Record<string, string>; body: Json };
 
 const decompressors = new Map([
   ['gzip', promisify(unzip)],

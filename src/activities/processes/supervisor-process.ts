@@ -1,5 +1,6 @@
 // The entry point of the supervisor. It loads no package, because the cost of a spawn grows with the spawner's memory.
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { reapSurvivors } from './group-ledger.js';
 import { OutputRelay } from './output-relay.js';
 import { killGroup } from './process-group.js';
 import type { Order, Report } from './protocol.js';
@@ -35,6 +36,7 @@ function watchLease(): void {
 }
 
 async function run({ id, command, streams }: Extract<Order, { type: 'run' }>): Promise<void> {
+  if (!process.connected) return;
   if (leaseUntil !== undefined && Date.now() >= leaseUntil) return report({ type: 'unstarted', id, code: 'lease' });
   const supervised = new SupervisedCommand(stateDir, command, streams ? new OutputRelay(id, report) : undefined);
   commands.set(id, supervised);
@@ -56,9 +58,15 @@ process.on('message', (order: Order) => {
   else adopted.delete(order.group);
 });
 
-process.on('disconnect', async () => {
+async function shutDown(): Promise<void> {
   killCommands();
   await Promise.allSettled([...[...adopted].map(killGroup), ...[...commands.values()].map(({ result }) => result)]);
   await nextTurn();
+  // Finds the children whose `adopt` never arrived.
+  await reapSurvivors(stateDir);
   process.exit();
-});
+}
+
+// The worker may have died while this file was loading.
+if (process.connected) process.on('disconnect', shutDown);
+else void shutDown();

@@ -14,7 +14,7 @@ export { reapSurvivors };
 
 const RESTART_DELAY_MS = 200;
 
-export interface ProcessSpec extends Command {
+interface ProcessSpec extends Command {
   signal?: AbortSignal;
   /** Gets the output of a command that runs for more than a moment, in pieces that can each be redacted alone. */
   log?(text: string): void;
