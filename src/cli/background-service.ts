@@ -1,4 +1,4 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, fstatSync, openSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -11,8 +11,14 @@ import { liveRecord, type ServiceRecord } from '../host/service-record.js';
 const startPatienceMs = 50_000;
 const logLimitBytes = 16 * 1024 * 1024;
 
-/** Starts `holdfast serve` so that it outlives this process. The result tells why it exited, once it has. */
-function spawnService(): () => string | undefined {
+interface Spawned {
+  child: ChildProcess;
+  /** Why it exited, once it has. */
+  failure(): string | undefined;
+}
+
+/** Starts `holdfast serve` so that it outlives this process. */
+function spawnService(): Spawned {
   const logPath = join(createHome(), 'service.log');
   if ((statSync(logPath, { throwIfNoEntry: false })?.size ?? 0) > logLimitBytes) renameSync(logPath, `${logPath}.1`);
   const log = openSync(logPath, 'a', 0o600);
@@ -22,22 +28,29 @@ function spawnService(): () => string | undefined {
   const child = spawn(process.execPath, [main, 'serve'], { detached: true, stdio: ['ignore', log, log], env });
   closeSync(log);
   child.unref();
-  return () => {
-    if (child.exitCode === null && child.signalCode === null) return undefined;
-    const output = readFileSync(logPath).subarray(logStart).toString().trim();
-    const [, ...complaints] = output.split(/^holdfast: /m);
-    return `${complaints.at(-1) ?? output.slice(-2000)}\nThe log is ${logPath}.`;
+  return {
+    child,
+    failure() {
+      if (child.exitCode === null && child.signalCode === null) return undefined;
+      const output = readFileSync(logPath).subarray(logStart).toString().trim();
+      const [, ...complaints] = output.split(/^holdfast: /m);
+      return `${complaints.at(-1) ?? output.slice(-2000)}\nThe log is ${logPath}.`;
+    },
   };
 }
 
 /** The home's service once it is ready, started in the background if there is none. */
 export async function ensureService(home: string): Promise<ServiceRecord> {
   let deadline = Date.now() + startPatienceMs;
-  let exitReason: (() => string | undefined) | undefined;
+  let spawned: Spawned | undefined;
   let announced = '';
   for (; ; await sleep(20)) {
     const record = liveRecord(home);
-    if (record?.state === 'running') return record;
+    if (record?.state === 'running') {
+      // When several commands start a service at once the lock picks one. The others must not linger for their turn.
+      if (record.pid !== spawned?.child.pid) spawned?.child.kill();
+      return record;
+    }
     if (record?.state === 'stopping') throw new Error('The service is stopping. Try again when it has stopped.');
     if (record?.state === 'installing') deadline = Date.now() + startPatienceMs;
 
@@ -45,15 +58,13 @@ export async function ensureService(home: string): Promise<ServiceRecord> {
     if (waitingFor && waitingFor !== announced) console.error(`Waiting for ${waitingFor}`);
     announced = waitingFor;
     if (Date.now() > deadline) {
-      throw new Error(
-        `The service is still starting. It waits for ${waitingFor || `something: see ${home}/service.log`}`,
-      );
+      const cause = waitingFor ? `It waits for ${waitingFor}` : `See ${join(home, 'service.log')}.`;
+      throw new Error(`The service is still starting. ${cause}`);
     }
 
-    // If several commands start a service at once, the lock picks one, and they all wait for that one.
     if (record || isHomeLocked(home)) continue;
-    exitReason ??= spawnService();
-    const reason = exitReason();
-    if (reason) throw new Error(`The service could not start. ${reason}`);
+    spawned ??= spawnService();
+    const failure = spawned.failure();
+    if (failure) throw new Error(`The service could not start. ${failure}`);
   }
 }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
@@ -25,6 +26,7 @@ export class Daemon {
   private temporal?: TemporalServer;
   private http?: HttpApp;
   private engine?: Engine;
+  private engineBegun = false;
   private starting?: Promise<void>;
   private readonly hurry = new AbortController();
 
@@ -40,13 +42,19 @@ export class Daemon {
   }
 
   start(): Promise<void> {
-    this.starting = this.startParts();
+    // A stop takes Temporal away from a start that is under way, and then ends the process itself.
+    this.starting = this.startParts().catch((error) => {
+      if (this.record.state !== 'stopping') throw error;
+    });
     return this.starting;
   }
 
-  /** Ends the process. A second call cuts the drain short. */
+  /** Ends the process. Calling it again changes nothing, except that a drain of zero cuts the first one short. */
   async stop(drainMs: number): Promise<void> {
-    if (this.record.state === 'stopping') return this.hurry.abort();
+    if (this.record.state === 'stopping') {
+      if (drainMs === 0) this.hurry.abort();
+      return;
+    }
     this.report({ state: 'stopping', waitingFor: [] });
     this.log.info({ drainMs }, 'Stopping.');
     const overdue = sleep(drainMs + closePatienceMs).then(() => {
@@ -87,7 +95,7 @@ export class Daemon {
       publicUrl: settings.publicUrl,
       allowedHosts: [environment.host, ...environment.allowedHosts],
       servesCalls: role !== 'worker',
-      controlTools: controlTools({ status: () => this.status(), stop: (drainMs) => this.stopOnce(drainMs) }),
+      controlTools: controlTools({ status: () => this.status(), stop: (drainMs) => void this.stop(drainMs) }),
       authenticateLocal,
       engine: () => this.startedEngine(),
       problems: () => this.readinessProblems(),
@@ -97,21 +105,20 @@ export class Daemon {
 
     const temporal = await this.temporal.ready();
     if (this.record.state === 'stopping') return;
+    this.engineBegun = true;
     this.engine = await startEngine({ settings, role, databaseUrl: environment.databaseUrl, temporal, log });
     this.report({ state: 'running', waitingFor: [] });
     log.info({ url: listener.url, role, home, temporalWeb: temporal.webUrl }, 'Holdfast is ready.');
   }
 
-  private stopOnce(drainMs: number): void {
-    if (this.record.state !== 'stopping' || drainMs === 0) void this.stop(drainMs);
-  }
-
   private async stopParts(drainMs: number): Promise<void> {
+    // A starting engine may already have taken work.
+    if (this.engineBegun) await this.starting;
     const drained = this.engine?.drain(drainMs, (effects) => {
       this.log.info({ effects }, 'Waiting for running effects.');
       this.report({ waitingFor: effects });
     });
-    await Promise.race([drained, new Promise((resolve) => this.hurry.signal.addEventListener('abort', resolve))]);
+    if (!this.hurry.signal.aborted) await Promise.race([drained, once(this.hurry.signal, 'abort')]);
     await this.http?.finishCalls();
     this.listener.close();
     // With the drain cut short, effects end as they do in a crash: the journal knows of each one.

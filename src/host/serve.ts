@@ -33,6 +33,12 @@ export async function serve(role: Role): Promise<void> {
   });
 
   const daemon = new Daemon(home, role, environment, await listen(home, environment, log), log);
-  for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => daemon.stop(defaultDrainMs));
+  for (const signal of ['SIGTERM', 'SIGHUP']) process.on(signal, () => daemon.stop(defaultDrainMs));
+  let interruptedAt: number | undefined;
+  process.on('SIGINT', () => {
+    interruptedAt ??= Date.now();
+    // A second Ctrl-C skips the drain. Under `npm start` one press arrives twice at once.
+    void daemon.stop(Date.now() - interruptedAt > 500 ? 0 : defaultDrainMs);
+  });
   await daemon.start();
 }
