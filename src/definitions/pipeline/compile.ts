@@ -11,10 +11,11 @@ import { handledWaits } from './waiting-steps.js';
 
 const rootSchema = pipelineSchema(z.unknown());
 
-/** The plan is usable only if no error was reported. Its key is the pipeline's name, given or defaulted. */
+/** The plan is usable only if no error was reported. A defaulted name is written into `data`, to be hashed with it. */
 export function compilePipeline({ data, defaultName }: ParsedSource, diagnostics: Diagnostics): Plan | undefined {
-  const root = diagnostics.parse(rootSchema, { name: defaultName, ...data });
-  if (data.name === undefined && defaultName === undefined) {
+  if (data.name === undefined && defaultName !== undefined) data.name = defaultName;
+  const root = diagnostics.parse(rootSchema, data);
+  if (data.name === undefined) {
     diagnostics.error([], 'missing_key', 'A pipeline that is not read from a file needs a "name". Add one.');
   }
   const outline = readOutline(data, diagnostics);

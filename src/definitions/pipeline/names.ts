@@ -31,11 +31,7 @@ export function bindName(path: string[], at: Position, { outline, params }: Name
       const problem =
         invisibility(step, at) ?? (root === 'steps' ? resultProblem(step, rest) : metaProblem(step, rest));
       if (problem) return { problem };
-      if (root === 'steps') return { value: read({ root: 'step', id: step.id }, [], null), depth: 2 };
-      return {
-        value: read({ root: 'meta', id: step.id }, [], { status: 'skipped', attempt: 0, error: null }),
-        depth: 2,
-      };
+      return { value: read({ root: root === 'steps' ? 'step' : 'meta', id: step.id }, [], null), depth: 2 };
     }
     case 'run':
       return bindRun(name, at);
@@ -172,21 +168,16 @@ function itemName(step: OutlineStep): string | undefined {
 
 function bindLoopName(name: string, at: Position, outline: Outline): CelBinding {
   const loops = at.enclosing.map(({ step }) => step).filter(isLoop);
-  const bind = (loop: OutlineStep | undefined, field: string, problem: () => string): CelBinding =>
-    loop ? { value: read({ root: 'iteration', id: loop.id }, [field], null), depth: 1 } : { problem: problem() };
-  if (name === 'index')
-    return bind(loops.at(-1), name, () => '"index" exists only in the steps of "each" and "repeat".');
-  if (name === 'previous') {
-    const repeat = loops.findLast(({ type }) => type === 'repeat');
-    return bind(repeat, name, () => '"previous" exists only in the steps of "repeat", and in its "until".');
+  const bind = ({ id }: OutlineStep, field: string) => ({ value: read({ root: 'iteration', id }, [field]), depth: 1 });
+  if (name === 'index' || name === 'previous') {
+    const loop = loops.at(-1);
+    if (!loop) return { problem: `"${name}" exists only in the steps of "each" and "repeat", and in "until".` };
+    if (name === 'index' || loop.type !== 'each' || (loop.fields.concurrency ?? 1) === 1) return bind(loop, name);
+    return { problem: `"${loop.id}" runs several items at once, so none is the previous one. Remove "concurrency".` };
   }
-  return bind(
-    loops.findLast((loop) => itemName(loop) === name),
-    'item',
-    () => {
-      const valid = [...loops.flatMap((loop) => itemName(loop) ?? []), ...roots];
-      const fix = outline.byId.has(name) ? `Did you mean "steps.${name}"?` : didYouMean(name, valid);
-      return `The name "${name}" does not exist here. ${fix} Text inside an expression needs quotes.`;
-    },
-  );
+  const loop = loops.findLast((candidate) => itemName(candidate) === name);
+  if (loop) return bind(loop, 'item');
+  const valid = [...loops.flatMap((candidate) => itemName(candidate) ?? []), ...roots];
+  const fix = outline.byId.has(name) ? `Did you mean "steps.${name}"?` : didYouMean(name, valid);
+  return { problem: `The name "${name}" does not exist here. ${fix} Text inside an expression needs quotes.` };
 }

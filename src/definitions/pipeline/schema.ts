@@ -5,7 +5,8 @@ import { anyJson, envSchema, httpSchema, jsonMap } from '../effect-fields.js';
 
 const identifier = z
   .string()
-  .regex(/^[A-Za-z][A-Za-z0-9_-]{0,63}$/, 'use a letter, then up to 63 letters, digits, "_" or "-"');
+  .regex(/^[A-Za-z][A-Za-z0-9_-]{0,63}$/, 'use a letter, then up to 63 letters, digits, "_" or "-"')
+  .refine((name) => !(name in Object.prototype), 'this name is reserved');
 const text = z.string().regex(/\S/, 'it cannot be blank');
 const duration = z.union([z.number(), z.string()]);
 const condition = z.union([text, z.boolean()]);
