@@ -3,7 +3,7 @@ const below = ['interpreter', 'definitions', 'store', 'activities'];
 const layers = {
   interpreter: {},
   definitions: { uses: ['interpreter'] },
-  store: { types: ['interpreter'] },
+  store: { uses: ['interpreter/json', 'interpreter/state'], types: ['interpreter'] },
   activities: { uses: ['interpreter', 'store'] },
   workflows: { uses: ['interpreter'], types: ['activities'] },
   service: { uses: [...below, 'workflows/names'], types: ['workflows'] },

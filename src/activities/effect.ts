@@ -31,6 +31,4 @@ export interface Effect {
   isRepeatSafe?(args: JsonObject, context: EffectContext): boolean | Promise<boolean>;
   /** The error for a call that was cut short and is not repeated, where `retry_step` must not repeat it either. */
   forbidsRetry?(args: JsonObject): boolean | Promise<boolean>;
-  /** Too slow ever to finish within the quick lane. */
-  slow?: true;
 }

@@ -48,6 +48,9 @@ export interface EffectArgs {
   sessionJoin: { sessionUlid: string; turnClientRequestId: string; expected: string[] };
 }
 
+/** These often end within milliseconds, so they try the quick lane. All others are ordinary activities. */
+export const quickEffects: readonly string[] = ['command', 'http', 'tool', 'userTool'];
+
 export interface EffectRequest {
   /** Names this execution within the run. The journal holds one claim for each. */
   ref: string;

@@ -40,6 +40,13 @@ export function clip(text: string, maxChars: number): string {
   return text.length > maxChars ? `${text.slice(0, maxChars)}… (cut from ${text.length} characters)` : text;
 }
 
+/** The value itself when it is small, else a note of its size with its beginning. */
+export function abridged(value: Json, maxBytes: number): Json {
+  const bytes = jsonBytes(value);
+  if (bytes <= maxBytes) return value;
+  return { truncated: true, bytes, preview: JSON.stringify(value).slice(0, maxBytes / 8) };
+}
+
 /** A short rendering of a value for an error message. */
 export function preview(value: Json | undefined): string {
   return value === undefined ? 'nothing' : clip(JSON.stringify(value), 200);

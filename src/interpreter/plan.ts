@@ -78,8 +78,8 @@ export type Check =
 
 /** Each comment says what the action gives as `raw`. */
 export type Action =
-  /** The effect's value. `effect.ts` has the arguments of each. */
-  | { kind: 'effect'; effect: string; args: Expr; repeatSafe?: boolean }
+  /** The effect's value. `effect.ts` has the arguments of each. With `wakes`, a callback can end its pauses. */
+  | { kind: 'effect'; effect: string; args: Expr; repeatSafe?: boolean; wakes?: boolean }
   /** `{outcome, payload, by?, comment?, questions?}` */
   | WaitAction
   /** Null. `duration` is seconds or a duration text, `until` an ISO time or epoch milliseconds. */
@@ -135,6 +135,11 @@ export type ActionOf<Kind extends Action['kind']> = Extract<Action, { kind: Kind
 
 export function childTargetName({ key, version }: ChildTarget): string {
   return version ? `${key}@${version}` : key;
+}
+
+/** The id of the step that a compiler made this one for: `approve` for `approve$enabled`. */
+export function authoredId(id: string): string {
+  return id.replace(/(?<=.)\$.*/, '');
 }
 
 export function innerSteps({ action }: Step): Step[] {

@@ -1,0 +1,145 @@
+import { evaluate } from '../interpreter/expression.js';
+import { messageOf } from '../interpreter/failure.js';
+import { type Json, jsonBytes, preview, readPath } from '../interpreter/json.js';
+import { valueProblem } from '../interpreter/json-schema.js';
+import { limits, overLimit } from '../interpreter/limits.js';
+import { allSteps, type Plan, type WaitAction } from '../interpreter/plan.js';
+import type { Delivery } from '../interpreter/protocol.js';
+import { isEnded } from '../interpreter/state.js';
+import { appendEvents } from '../store/events.js';
+import { hashOf, newId } from '../store/ids.js';
+import { encode } from '../store/json-text.js';
+import { getRevision } from '../store/revisions.js';
+import type { Tx } from '../store/store.js';
+import type { DeliveryRow, RunRow, WaitRow } from '../store/tables.js';
+import { deliveriesOf, keptDelivery, latestOpening, useDelivery } from '../store/waits.js';
+import { Redactor } from './redaction.js';
+
+/** A callback, however it came: by its URL, by `pm_workflow input` or by a Temporal signal. */
+export interface Callback {
+  waitId: string;
+  kind: 'callback' | 'signal';
+  origin?: string;
+  by?: string;
+  outcome?: string;
+  payload: Json;
+}
+
+export type Receipt =
+  | { is: 'accepted' | 'duplicate' | 'kept'; delivery: DeliveryRow }
+  | { is: 'ignored' }
+  | {
+      is: 'refused';
+      code: 'not_found' | 'too_large' | 'invalid_request' | 'input_conflict' | 'wait_closed';
+      message: string;
+    };
+
+/** `deploy[3].done~1` is a wait of the step `done`. */
+export function stepKeyOf(waitId: string): string {
+  return waitId.replace(/^.*\./, '').replace(/[[~].*$/, '');
+}
+
+export function callbackWaitOf(plan: Plan, stepKey: string): WaitAction | undefined {
+  const action = allSteps(plan).find((step) => step.id === stepKey)?.action;
+  if (action?.kind === 'effect')
+    return action.wakes ? { kind: 'wait', outcomes: ['ok'], outcomesListed: false } : undefined;
+  return action?.kind === 'wait' && !action.gate ? action : undefined;
+}
+
+/** The run must be locked. */
+export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): Promise<Receipt> {
+  const { waitId } = callback;
+  const stepKey = stepKeyOf(waitId);
+  const action = callbackWaitOf((await getRevision(tx.db, run.revisionId)).plan, stepKey);
+  if (!action) return refused('not_found', `The run has no step "${stepKey}" that waits for a callback.`);
+  const bytes = jsonBytes(callback.payload);
+  // A body at the limit grows a little as JSON text.
+  if (bytes > limits.callbackBytes + 2)
+    return refused('too_large', overLimit('The payload', bytes, limits.callbackBytes));
+
+  // Senders often echo the URL that they were given.
+  const payload = new Redactor().json(callback.payload);
+  const outcome = callback.outcome ?? impliedOutcome(action, payload);
+  const hash = hashOf([outcome, payload]);
+  const wait = await latestOpening(tx.db, run.id, waitId);
+  const mayOpen = !isEnded(run.status) && (!wait || wait.recurs === 1);
+  const isOpen = wait?.status === 'waiting';
+  const earlier = isOpen ? undefined : await earlierDelivery(tx, run, waitId, mayOpen ? undefined : wait);
+  if (earlier?.hash === hash && (earlier.round !== null || mayOpen)) return { is: 'duplicate', delivery: earlier };
+  if (!isOpen && !mayOpen && wait?.status !== 'resolved') return refused('wait_closed', closedMessage(run, wait));
+
+  const passedOver = whyPassedOver(action, payload);
+  if (passedOver) {
+    await appendEvents(tx, run, [{ type: 'callback_ignored', stepKey, detail: { payload: { reason: passedOver } } }]);
+    return { is: 'ignored' };
+  }
+  if (earlier)
+    return refused('input_conflict', `The wait "${waitId}" already has a different input. This one was not used.`);
+  if (typeof outcome !== 'string' || !action.outcomes.includes(outcome)) {
+    const got = outcome === undefined ? 'none was given' : `got ${preview(outcome)}`;
+    const how = 'Give it as ?outcome= in the URL, or as `outcome`.';
+    return refused('invalid_request', `The outcome must be one of ${action.outcomes.join(', ')}, but ${got}. ${how}`);
+  }
+  const problem = action.payloadSchema !== undefined && valueProblem(action.payloadSchema, payload);
+  if (problem) return refused('invalid_request', `The payload does not fit the wait's schema: ${problem}`);
+
+  const source = { waitId, stepKey, kind: callback.kind, origin: callback.origin ?? null };
+  const delivery = await recordDelivery(
+    tx,
+    run,
+    source,
+    { outcome, payload, by: callback.by },
+    isOpen ? wait : undefined,
+  );
+  return { is: isOpen ? 'accepted' : 'kept', delivery };
+}
+
+/** Stores a delivery, and settles the wait with it if that is open. */
+export async function recordDelivery(
+  tx: Tx,
+  run: RunRow,
+  source: Pick<DeliveryRow, 'waitId' | 'stepKey' | 'kind' | 'origin'>,
+  body: Delivery,
+  open: WaitRow | undefined,
+): Promise<DeliveryRow> {
+  const facts = {
+    id: newId(),
+    runId: run.id,
+    round: null,
+    hash: hashOf([body.outcome, body.payload]),
+    receivedAt: tx.now,
+  };
+  const delivery = { ...source, ...facts, body: encode(body) };
+  await tx.db.insertInto('deliveries').values(delivery).execute();
+  if (open) await useDelivery(tx, run, open, delivery);
+  return { ...delivery, round: open?.round ?? null };
+}
+
+/** The body's own `outcome` counts only where the author listed outcomes; elsewhere it is just data. */
+function impliedOutcome(action: WaitAction, payload: Json): Json | undefined {
+  const named = action.outcomesListed ? readPath(payload, ['outcome']) : undefined;
+  return named ?? (action.outcomes.length === 1 ? action.outcomes[0] : undefined);
+}
+
+function earlierDelivery(tx: Tx, run: RunRow, waitId: string, settled: WaitRow | undefined) {
+  if (!settled) return keptDelivery(tx.db, run.id, waitId);
+  return deliveriesOf(tx.db, run.id, waitId).where('round', '=', settled.round).executeTakeFirst();
+}
+
+/** A webhook also sends events of other shapes, so a filter that cannot read one passes it over. */
+function whyPassedOver({ accepts }: WaitAction, payload: Json): string | undefined {
+  try {
+    return !accepts || evaluate(accepts, { read: () => payload }) === true ? undefined : '`when` is not true for it.';
+  } catch (thrown) {
+    return messageOf(thrown);
+  }
+}
+
+function closedMessage(run: RunRow, wait: WaitRow | undefined): string {
+  const why = wait ? { timed_out: 'it timed out', skipped: 'its step was skipped' }[wait.status as string] : undefined;
+  return `The wait is closed: ${why ?? (isEnded(run.status) ? `the run is ${run.status}` : 'it was cancelled')}. The input was not used.`;
+}
+
+function refused(code: Extract<Receipt, { is: 'refused' }>['code'], message: string): Receipt {
+  return { is: 'refused', code, message };
+}

@@ -1,0 +1,120 @@
+import type { EffectRequest, EffectResult } from '../interpreter/effect.js';
+import { evaluate, type Sealed } from '../interpreter/expression.js';
+import { clipError, type StepError, StepFailure, toStepError } from '../interpreter/failure.js';
+import { isJsonObject, type Json, type JsonObject } from '../interpreter/json.js';
+import type { EffectLog } from '../store/tables.js';
+import type { CallbackTokens } from './callback-tokens.js';
+import type { Effect, EffectContext } from './effect.js';
+import { fillSecrets, Redactor } from './redaction.js';
+import type { Settings } from './settings.js';
+
+const logTailChars = 256 * 1024;
+const longestTimerMs = 2 ** 31 - 1;
+
+export interface CallDependencies {
+  effects: Record<string, Effect>;
+  settings: Settings;
+  callbacks: CallbackTokens;
+}
+
+export function secretOf(settings: Settings, name: string): string {
+  const value = settings.secret(name);
+  if (value !== undefined) return value;
+  throw new StepFailure('secret_missing', `The secret ${name} is not set. Add a line ${name}=... to secrets.env.`);
+}
+
+/** One execution of an effect in this process. Sealed values exist only in here, and are redacted on the way out. */
+export class EffectCall {
+  hasNewOutput = false;
+  private readonly controller = new AbortController();
+  private readonly redactor = new Redactor();
+  private stoppedBy?: StepError;
+  private output = '';
+  private outputCut = 0;
+
+  constructor(
+    private readonly dependencies: CallDependencies,
+    readonly runId: string,
+    readonly request: EffectRequest,
+  ) {}
+
+  stop(error: StepError): void {
+    this.stoppedBy ??= error;
+    this.controller.abort();
+  }
+
+  async run(cwd: string): Promise<EffectResult> {
+    const { timeoutMs } = this.request;
+    const timeOut = () =>
+      this.stop({ category: 'timeout', message: `The step did not finish within ${(timeoutMs ?? 0) / 1000} s.` });
+    const timer = timeoutMs && setTimeout(timeOut, Math.min(timeoutMs, longestTimerMs));
+    let result: EffectResult;
+    try {
+      this.controller.signal.throwIfAborted();
+      result = await this.effect().run(this.args(), this.context(cwd));
+    } catch (thrown) {
+      result = { status: 'failed', error: toStepError(thrown, 'effect_failed') };
+    }
+    clearTimeout(timer);
+    // Redacted before the message is cut, or the cut could leave half a secret.
+    result = this.redactor.json(result as Json) as EffectResult;
+    if (result.status !== 'failed') return result;
+    const retry = result.error.retry === 'never' ? 'never' : this.stoppedBy?.retry;
+    return { ...result, error: clipError(this.stoppedBy ? { ...this.stoppedBy, retry } : result.error) };
+  }
+
+  /** What may follow an execution that was cut short. An effect that cannot say is left to a person. */
+  async afterInterruption(cwd: string): Promise<'repeat' | 'manual' | 'never'> {
+    try {
+      const [effect, args] = [this.effect(), this.args()];
+      if (await effect.forbidsRetry?.(args)) return 'never';
+      return this.request.repeatSafe || (await effect.isRepeatSafe?.(args, this.context(cwd))) ? 'repeat' : 'manual';
+    } catch {
+      return this.request.repeatSafe ? 'repeat' : 'manual';
+    }
+  }
+
+  log(): EffectLog | undefined {
+    this.hasNewOutput = false;
+    return this.output === '' ? undefined : { offset: this.outputCut, text: this.output };
+  }
+
+  private effect(): Effect {
+    const effect = this.dependencies.effects[this.request.effect];
+    if (effect) return effect;
+    throw new StepFailure('effect_unknown', `This worker cannot run "${this.request.effect}" steps. Upgrade it.`);
+  }
+
+  private args(): JsonObject {
+    const args = evaluate(this.request.args, { read: () => undefined, unseal: (sealed) => this.unseal(sealed) });
+    return isJsonObject(args) ? args : {};
+  }
+
+  private unseal(sealed: Sealed): string {
+    const { settings, callbacks } = this.dependencies;
+    if (sealed.kind === 'secret') {
+      const value = secretOf(settings, sealed.name);
+      this.redactor.add(value);
+      return value;
+    }
+    const address = { runId: this.runId, waitId: sealed.wait };
+    this.redactor.add(callbacks.token(address));
+    return callbacks[sealed.field](address);
+  }
+
+  private context(cwd: string): EffectContext {
+    const { stepKey, path, attempt, ref, idempotencyKey, resumedWith } = this.request;
+    return {
+      ...{ runId: this.runId, cwd, stepKey, path, attempt, ref, idempotencyKey, resumedWith },
+      signal: this.controller.signal,
+      fillSecrets: (text) => fillSecrets(text, (name) => this.unseal({ kind: 'secret', name })),
+      log: (text) => {
+        this.hasNewOutput = true;
+        this.output += this.redactor.text(text);
+        if (this.output.length < 2 * logTailChars) return;
+        this.outputCut += this.output.length - logTailChars;
+        this.output = this.output.slice(-logTailChars);
+      },
+    };
+  }
+}

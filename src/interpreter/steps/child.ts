@@ -1,0 +1,88 @@
+import { type IterationProgress, valueAt } from '../environment.js';
+import { abridged, isJsonObject } from '../json.js';
+import type { Machine } from '../machine.js';
+import type { ActionOf } from '../plan.js';
+import type { ChildMessage } from '../protocol.js';
+import { type Frame, placeRef, type RunOptions } from '../state.js';
+import type { Ending, StepKind } from './step-kind.js';
+
+/** `replaced` counts the children that could not be retried in place. `stoppedAt` is the child's last known stop. */
+type Progress = { replaced: number; stoppedAt?: number; retrying?: number };
+
+export const child: StepKind<ActionOf<'child'>> = {
+  start(machine, frame, { target, detached, ...action }) {
+    frame.progress ??= { replaced: 0 };
+    const progress = frame.progress as Progress;
+    progress.retrying = frame.leaveChildren ? undefined : progress.stoppedAt;
+    const given = valueAt(machine, frame, action.inputs);
+    const inputs = isJsonObject(given) ? given : {};
+    const childRef = childRefOf(frame);
+    machine.state.children[`/${childRef}`] = { key: frame.key };
+    const start = { childRef, target, inputs, detached, retryStop: progress.retrying, item: itemOf(machine, frame) };
+    machine.commands.push({
+      type: 'startChild',
+      ...machine.placeOf(frame),
+      ...start,
+      options: optionsOf(machine, frame),
+    });
+    return { input: abridged(inputs, 32 * 1024) };
+  },
+
+  hear(machine, frame, _action, news) {
+    if (news.type !== 'child') return undefined;
+    const { retrying } = frame.progress as Progress;
+    if (retrying !== undefined && news.stop <= retrying) return undefined;
+    delete machine.state.children[`/${news.childRef}`];
+    frame.evidence = { childRunUlid: news.runId };
+    return endingOf(frame.progress as Progress, news);
+  },
+
+  stop(machine, frame) {
+    const reason = `Its parent stopped it: ${frame.stop?.error.message}`;
+    (frame.progress as Progress).retrying = undefined;
+    machine.commands.push({ type: 'cancelChild', childRef: childRefOf(frame), reason });
+    return true;
+  },
+};
+
+function endingOf(progress: Progress, { runId, stop, outcome }: ChildMessage): Ending {
+  if (!outcome) return { raw: { runUlid: runId, status: 'running' } };
+  const { status, output = null, error } = outcome;
+  if (status === 'completed') return { raw: { runUlid: runId, status, outputs: output } };
+  if (stop === 0 && error) return { error };
+  const isGone = status === 'cancelled' || error?.category === 'terminated';
+  if (isGone) progress.replaced++;
+  progress.stoppedAt = isGone ? undefined : stop;
+  const where = error?.path ? ` at "${error.path}"` : '';
+  return {
+    error: {
+      category: status === 'cancelled' ? 'child_workflow_cancelled' : 'child_workflow_blocked',
+      message: `The child run ${runId} is ${status}${where}: ${error?.message}`,
+      details: { childRunUlid: runId, category: error?.category ?? null },
+      // Somebody meant the child to end, so no timer should start it again.
+      retry: isGone ? 'manual' : error?.retry,
+      ...(status === 'halted' && { halts: true }),
+    },
+  };
+}
+
+function childRefOf(frame: Frame): string {
+  return `${placeRef(frame)}#${(frame.progress as Progress).replaced}${frame.take}`;
+}
+
+function itemOf(machine: Machine, frame: Frame) {
+  if (frame.index === undefined) return undefined;
+  const { items } = (machine.frame(frame.parent)?.progress ?? {}) as IterationProgress;
+  return { index: frame.index, value: items?.[frame.index] ?? null };
+}
+
+function optionsOf(machine: Machine, frame: Frame): RunOptions {
+  const { mocks, mockOnly } = machine.state.options;
+  return { mockOnly, mocks: mocks && childMocks(mocks, machine.visible(frame).stepId) };
+}
+
+/** The mocks named `<stepId>.<inner>`, as the child run of that step knows them. */
+export function childMocks(mocks: NonNullable<RunOptions['mocks']>, stepId: string) {
+  const inner = Object.entries(mocks).filter(([key]) => key.startsWith(`${stepId}.`));
+  return Object.fromEntries(inner.map(([key, mock]) => [key.slice(stepId.length + 1), mock]));
+}

@@ -1,0 +1,29 @@
+import { durationAt, valueAt } from '../environment.js';
+import { StepFailure } from '../failure.js';
+import { type Json, preview } from '../json.js';
+import type { ActionOf } from '../plan.js';
+import type { StepKind } from './step-kind.js';
+
+export const sleep: StepKind<ActionOf<'sleep'>> = {
+  start(machine, frame, { duration, until }) {
+    const sleepMs = duration && durationAt(machine, frame, duration, 'The time to sleep');
+    if (duration && sleepMs === undefined) throw new StepFailure('expression_error', 'The time to sleep is absent.');
+    const at = until ? instantOf(valueAt(machine, frame, until)) : machine.now + (sleepMs ?? 0);
+    if (at <= machine.now) return { raw: null };
+    machine.setTimer(frame, 'sleep', at);
+    return { input: { until: new Date(at).toISOString() } };
+  },
+
+  hear: () => ({ raw: null }),
+};
+
+// A time with no offset would be read in the zone of whichever worker runs the step.
+const isoTime = /^\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
+
+function instantOf(value: Json | undefined): number {
+  const readable = typeof value === 'number' || (typeof value === 'string' && isoTime.test(value));
+  const at = readable ? new Date(value).getTime() : Number.NaN;
+  if (!Number.isNaN(at)) return at;
+  const expected = 'an ISO time with an offset, such as 2030-01-31T09:00:00Z, or epoch milliseconds';
+  throw new StepFailure('expression_error', `\`until\` must be ${expected}, but is ${preview(value)}.`);
+}

@@ -1,0 +1,56 @@
+import type { Machine } from './machine.js';
+import { authoredId } from './plan.js';
+import type { LoopProgress, RunSummary, WaitingOn } from './protocol.js';
+import { currentRoot } from './run-control.js';
+
+const maxWaitingOn = 8;
+
+export function summarize(machine: Machine, paused: boolean): RunSummary {
+  const { state } = machine;
+  const loops = loopsOf(machine);
+  const { stops } = state.counts;
+  const era = currentRoot(machine)?.era ?? '';
+  if (state.outcome) {
+    const currentStep = state.outcome.error?.stepKey;
+    return { ...state.outcome, currentStep, waitingOn: [], loops, stops, era, cleanedUp: state.ending !== undefined };
+  }
+  const working = Object.values(state.effects).at(-1)?.request.stepKey;
+  const waitingOn = waitingOnOf(machine);
+  const status = working || state.agenda.length > 0 ? 'running' : 'waiting';
+  const currentStep = working ?? waitingOn[0]?.stepKey ?? state.currentStep;
+  return { status, currentStep, waitingOn, loops, stops, era, ...(paused && { paused }) };
+}
+
+function waitingOnOf(machine: Machine): WaitingOn[] {
+  const { waits, children, timers } = machine.state;
+  const awaited: { key: string; kind: WaitingOn['kind']; until?: number }[] = [
+    ...Object.values(waits),
+    ...Object.values(children).map(({ key }) => ({ key, kind: 'child' as const })),
+    ...Object.values(timers).flatMap(({ key, purpose, at }) =>
+      purpose === 'timeout' ? [] : { key, kind: purpose, until: at },
+    ),
+  ];
+  return awaited.slice(0, maxWaitingOn).flatMap(({ key, kind, until }) => {
+    const frame = machine.frame(key);
+    if (!frame) return [];
+    const { stepKey, path } = machine.placeOf(frame);
+    return { stepKey, path, kind, until: until ?? frame.deadline };
+  });
+}
+
+function loopsOf(machine: Machine): LoopProgress[] {
+  const { action } = machine.plan.body;
+  return (action.kind === 'block' ? action.steps : []).flatMap(({ id, action: source }) => {
+    if (source.kind !== 'check' || typeof source.onMismatch === 'string') return [];
+    const { pass = 1, lastRoute = null } = machine.state.loops[`/${id}`] ?? {};
+    const { target, maxPasses } = source.onMismatch;
+    return {
+      sourceStepKey: id,
+      targetStepKey: authoredId(target),
+      currentPass: pass,
+      maxPasses,
+      completedLoopBacks: pass - 1,
+      lastRoute,
+    };
+  });
+}

@@ -1,0 +1,54 @@
+import type { Message } from '../interpreter/protocol.js';
+import { decode, encode } from './json-text.js';
+import type { Db, Tx } from './store.js';
+import type { RunRow } from './tables.js';
+
+/** How long an entry is left to whoever made it, before the reconciler sends it too. */
+export const resendAfterMs = 2000;
+
+type Addressee = Pick<RunRow, 'id' | 'rootId'>;
+
+/** Has Temporal start the run, or wake it, until the run confirms that it has read everything. */
+export async function enterOutbox(tx: Tx, run: Addressee): Promise<void> {
+  const entry = { runId: run.id, rootId: run.rootId, dueAt: tx.now + resendAfterMs };
+  const insert = tx.db.insertInto('outbox').values(entry);
+  await insert.onConflict((conflict) => conflict.doNothing()).execute();
+  tx.toNudge.add(run.id);
+}
+
+export async function leaveOutbox(tx: Tx, run: Addressee): Promise<void> {
+  const { numDeletedRows } = await tx.db.deleteFrom('outbox').where('runId', '=', run.id).executeTakeFirst();
+  if (numDeletedRows > 0) tx.changed.add(run.rootId);
+}
+
+/** The run must be locked. Messages stay until it ends, since Temporal may repeat the task that read them. */
+export async function sendMessage(tx: Tx, run: Addressee, message: Message): Promise<void> {
+  const latest = tx.db.selectFrom('messages').select('seq').where('runId', '=', run.id).orderBy('seq', 'desc').limit(1);
+  const seq = ((await latest.executeTakeFirst())?.seq ?? 0) + 1;
+  await tx.db
+    .insertInto('messages')
+    .values({ runId: run.id, seq, body: encode(message) })
+    .execute();
+  await enterOutbox(tx, run);
+}
+
+export type NumberedMessage = { seq: number; message: Message };
+
+export async function messagesAfter(db: Db, runId: string, seq: number): Promise<NumberedMessage[]> {
+  const unread = db.selectFrom('messages').selectAll().where('runId', '=', runId).where('seq', '>', seq);
+  const rows = await unread.orderBy('seq').limit(64).execute();
+  return rows.map((row) => ({ seq: row.seq, message: decode(row.body) }));
+}
+
+/** Takes the entries that are due, and puts their next turn off, so that processes do not all send the same ones. */
+export async function takeDue(tx: Tx, limit: number): Promise<string[]> {
+  const due = tx.db.selectFrom('outbox').select('runId').where('dueAt', '<=', tx.now).orderBy('dueAt').limit(limit);
+  const update = tx.db.updateTable('outbox').set({ dueAt: tx.now + resendAfterMs });
+  return (await update.where('runId', 'in', due).returning('runId').execute()).map((row) => row.runId);
+}
+
+export async function hasOutboxEntry(db: Db, column: 'runId' | 'rootId', id: string): Promise<boolean> {
+  return (
+    (await db.selectFrom('outbox').select('runId').where(column, '=', id).limit(1).executeTakeFirst()) !== undefined
+  );
+}

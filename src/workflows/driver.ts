@@ -1,0 +1,204 @@
+import { CancellationScope, condition, sleep, startChild, workflowInfo } from '@temporalio/workflow';
+import type { Closed, Loaded, Startable } from '../activities/contract.js';
+import { Interpreter } from '../interpreter/interpreter.js';
+import type { Change, Command, RunEvent, RunSummary } from '../interpreter/protocol.js';
+import type { Timer } from '../interpreter/state.js';
+import { hasSearchAttributes, showSummary } from './display.js';
+import { EffectLanes } from './effect-lanes.js';
+import { startOptionsOf, summaryText, type WorkflowInput, workflowTypeOf } from './names.js';
+import { local, ordinary } from './proxies.js';
+
+/** Short histories replay well within a workflow task's timeout. */
+const maxHistoryLength = 1500;
+
+export type Inbox = NonNullable<WorkflowInput['carried']>;
+
+/**
+ * Feeds events to the interpreter and carries out its commands. Each event is dealt with whole, in its own callback:
+ * a replay may batch local activity results differently, and nothing here may depend on that.
+ */
+export class Driver {
+  private readonly interpreter: Interpreter;
+  private readonly lanes = new EffectLanes({
+    onReply: (request, reply, inNewTask) => {
+      if (inNewTask) this.taskBegan();
+      this.now = Math.max(this.now, reply.at);
+      if (reply.is === 'finished') this.apply({ type: 'effect', ref: request.ref, result: reply.result });
+      else this.mustReport = true;
+      this.react();
+    },
+    track: (work, isLocal) => this.track(work, isLocal),
+  });
+  private readonly timers = new Map<string, CancellationScope>();
+  private changes: Change[] = [];
+  private now: number;
+  /** The store is behind, and whether it has to catch up now rather than at the next pause. */
+  private isAhead = true;
+  private mustReport = false;
+  private isReporting = false;
+  private isYielding = false;
+  /** Local activities and child starts under way, which an execution must not close on. */
+  private unfinished = 0;
+  /** Once set, the state is frozen for the next execution, which joins its effects and sets its timers again. */
+  private isContinuing = false;
+  private ending?: Closed | { is: 'continues' } | { is: 'fault'; error: unknown };
+
+  constructor(
+    private readonly loaded: Loaded & { at: number },
+    private readonly inbox: Inbox,
+    private readonly scope: CancellationScope,
+  ) {
+    this.interpreter = new Interpreter(loaded.plan, loaded.state);
+    this.now = loaded.at;
+  }
+
+  async run(wasWoken: boolean): Promise<Closed | { is: 'continues' }> {
+    const { messages } = this.loaded;
+    this.carryOut(this.interpreter.outstanding());
+    for (const message of messages) this.apply({ type: 'message', ...message });
+    this.apply({ type: 'proceed' });
+    this.mustReport ||= wasWoken || messages.length > 0 || this.inbox.signals.length > 0 || this.inbox.cancelRequested;
+    this.react();
+    await condition(() => this.ending !== undefined && (this.unfinished === 0 || this.ending.is === 'fault'));
+    if (!this.ending || this.ending.is === 'fault') throw this.ending?.error;
+    return this.ending;
+  }
+
+  summary(): RunSummary {
+    return this.interpreter.summary();
+  }
+
+  /** Something is in the inbox or in the store. A signal's handler runs outside the workflow's own scope. */
+  wake(): void {
+    void this.scope.run(async () => {
+      this.taskBegan();
+      this.mustReport = true;
+      this.react();
+    });
+  }
+
+  /** Time and the history's length are read only here: within a task, a replay may see other values. */
+  private taskBegan(): void {
+    const { continueAsNewSuggested, historyLength } = workflowInfo();
+    this.now = Math.max(this.now, Date.now());
+    this.lanes.taskBegan();
+    this.isContinuing ||= continueAsNewSuggested || historyLength > maxHistoryLength;
+  }
+
+  private apply(event: RunEvent): void {
+    if (this.isContinuing || this.ending) return;
+    this.isAhead = true;
+    this.carryOut(this.interpreter.apply(event, this.now));
+  }
+
+  private carryOut(commands: Command[]): void {
+    for (const command of commands) {
+      if (command.type === 'runEffect') this.lanes.add(command.request);
+      else if (command.type === 'setTimer') this.setTimer(command.id, command.timer);
+      else if (command.type === 'clearTimer') this.clearTimer(command.id);
+      else {
+        this.changes.push(command);
+        this.mustReport ||= command.type !== 'attempt';
+      }
+    }
+  }
+
+  private react(): void {
+    if (this.ending) return;
+    if (this.isContinuing) {
+      if (!this.isReporting) this.report();
+      return;
+    }
+    const { handedOff, needsNewTask } = this.lanes.dispatch(this.now);
+    const yields = (needsNewTask || this.interpreter.hasWork()) && !this.isYielding;
+    if (yields) this.yieldTask();
+    this.mustReport ||= this.isAhead && (handedOff || yields || !this.interpreter.awaitsEffects());
+    if (this.mustReport && !this.isReporting) this.report();
+  }
+
+  private yieldTask(): void {
+    this.isYielding = true;
+    const resumed = ordinary('Let signals in', false)
+      .checkpoint()
+      .then(() => {
+        this.isYielding = false;
+        this.taskBegan();
+        this.apply({ type: 'proceed' });
+        this.react();
+      });
+    this.track(resumed, false);
+  }
+
+  private report(): void {
+    const { interpreter, inbox, changes, isContinuing } = this;
+    const summary = interpreter.summary();
+    const { lastMessage } = interpreter.state;
+    const state = isContinuing || summary.status === 'failed' ? interpreter.state : undefined;
+    const outside = { signals: inbox.signals.splice(0), cancelRequested: inbox.cancelRequested };
+    const { historyLength } = workflowInfo();
+    this.changes = [];
+    this.isAhead = this.mustReport = false;
+    this.isReporting = true;
+    showSummary(summary);
+    const report = { local: true, changes, ...outside, lastMessage, summary, historyLength, state } as const;
+    const synced = local('Save progress')
+      .syncRun(report)
+      .then((reply) => {
+        this.isReporting = false;
+        this.now = Math.max(this.now, reply.at);
+        if (reply.is !== 'synced') this.ending = reply;
+        else {
+          for (const child of reply.children) this.startChild(child);
+          if (isContinuing && reply.isCurrent) this.ending = { is: 'continues' };
+          for (const message of reply.messages) this.apply({ type: 'message', ...message });
+          this.mustReport ||= !reply.isCurrent || reply.messages.length > 0;
+        }
+        this.react();
+      });
+    this.track(synced, true);
+  }
+
+  private startChild(child: Startable): void {
+    const options = { ...startOptionsOf(child, hasSearchAttributes()), parentClosePolicy: 'ABANDON' } as const;
+    // If it cannot start now, the outbox starts it. Its outcome comes as a message, which outlives this execution.
+    this.track(
+      startChild(workflowTypeOf(child), options).catch(() => {}),
+      true,
+    );
+  }
+
+  private setTimer(id: string, { at, summary }: Timer): void {
+    const scope = new CancellationScope({ cancellable: true, parent: this.scope });
+    this.timers.set(id, scope);
+    const fired = () => {
+      if (this.timers.get(id) !== scope) return;
+      this.timers.delete(id);
+      this.taskBegan();
+      this.now = Math.max(this.now, at);
+      this.apply({ type: 'timer', id });
+      this.react();
+    };
+    const elapsed = scope.run(() => sleep(Math.max(1, at - this.now), { summary: summaryText(summary) }));
+    this.track(
+      elapsed.then(fired, () => {}),
+      false,
+    );
+  }
+
+  private clearTimer(id: string): void {
+    this.timers.get(id)?.cancel();
+    this.timers.delete(id);
+  }
+
+  private track(work: Promise<unknown>, holdsExecution: boolean): void {
+    if (holdsExecution) this.unfinished++;
+    work.then(
+      () => {
+        if (holdsExecution) this.unfinished--;
+      },
+      (error) => {
+        this.ending = { is: 'fault', error };
+      },
+    );
+  }
+}

@@ -1,0 +1,78 @@
+import {
+  ApplicationFailure,
+  CancellationScope,
+  CancelledFailure,
+  condition,
+  defineQuery,
+  defineSignal,
+  makeContinueAsNewFunc,
+  setDefaultSignalHandler,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Closed } from '../activities/contract.js';
+import { abridged, type Json } from '../interpreter/json.js';
+import { showSummary, stopReason } from './display.js';
+import { Driver, type Inbox } from './driver.js';
+import { type WorkflowInput, wakeSignal, workflowTaskTimeout } from './names.js';
+import { local } from './proxies.js';
+
+/** The default export serves every workflow type, so that each definition has its own name in Temporal. */
+export default async function holdfastRun(input: WorkflowInput | undefined): Promise<Json> {
+  const { workflowId, runId: executionId, continuedFromExecutionRunId: continuedFrom } = workflowInfo();
+  const inbox: Inbox = { signals: [], cancelRequested: false, ...(continuedFrom && input?.carried) };
+  let driver: Driver | undefined;
+  let signalsSeen = 0;
+  let missedWake = false;
+  const wake = () => {
+    missedWake = !driver;
+    driver?.wake();
+  };
+
+  setHandler(defineSignal(wakeSignal), wake);
+  setDefaultSignalHandler((name, ...args) => {
+    inbox.signals.push({ id: `${executionId} ${signalsSeen++}`, name, args: args as Json[] });
+    wake();
+  });
+  setHandler(defineQuery('status'), () => statusOf(workflowId, driver));
+  // A cancel is a message like any other, so that the interpreter stops the work and cleans up.
+  const root = CancellationScope.current();
+  root.cancelRequested.catch(() => {
+    inbox.cancelRequested = true;
+    wake();
+  });
+
+  return CancellationScope.nonCancellable(async () => {
+    const claim = { runId: String(input?.runId), epoch: Number(input?.epoch) };
+    const loaded = await local('Load the run').loadRun({ local: true, ...claim, continuedFrom });
+    if (loaded.is !== 'loaded') return close(loaded, root);
+    driver = new Driver(loaded, inbox, CancellationScope.current());
+    const ending = await driver.run(missedWake);
+    if (ending.is !== 'continues') return close(ending, root);
+    return makeContinueAsNewFunc<typeof holdfastRun>({ workflowTaskTimeout })({ ...claim, carried: inbox });
+  });
+}
+
+async function close(closed: Closed, root: CancellationScope): Promise<Json> {
+  if (closed.is === 'superseded') throw ApplicationFailure.nonRetryable(closed.reason, 'superseded');
+  const { summary } = closed;
+  showSummary(summary);
+  if (summary.status === 'completed') return { status: summary.status, output: summary.output ?? null };
+  if (summary.status === 'failed') throw ApplicationFailure.nonRetryable(stopReason(summary), summary.error?.category);
+  // Temporal records a cancel only if it was asked for one, and the outbox may not have got that far yet.
+  if (!root.consideredCancelled) await condition(() => root.consideredCancelled, '5s');
+  throw new CancelledFailure(stopReason(summary));
+}
+
+function statusOf(runUlid: string, driver: Driver | undefined) {
+  const summary = driver?.summary();
+  return {
+    runUlid,
+    workflowKey: workflowInfo().workflowType.replace(/^holdfast\./, ''),
+    status: summary?.status === 'halted' ? 'blocked' : (summary?.status ?? 'pending'),
+    currentStepKey: summary?.currentStep ?? null,
+    waitingOn: summary?.waitingOn ?? [],
+    errorJson: summary?.error ?? null,
+    outputJson: abridged(summary?.output ?? null, 8192),
+  };
+}

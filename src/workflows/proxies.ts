@@ -1,0 +1,24 @@
+import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
+import type { Activities } from '../activities/contract.js';
+import { summaryText } from './names.js';
+
+/** Without end: every activity is safe to repeat, and fails only while the store is away. */
+const retry = { initialInterval: '100ms', maximumInterval: '2s' } as const;
+
+export function local(summary: string) {
+  return proxyLocalActivities<Activities>({
+    summary: summaryText(summary),
+    startToCloseTimeout: '1m',
+    localRetryThreshold: '1s',
+    retry,
+  });
+}
+
+export function ordinary(summary: string, heartbeats: boolean) {
+  return proxyActivities<Activities>({
+    summary: summaryText(summary),
+    // A step's own timeout is the effect runner's business. A missed heartbeat only has another activity join the effect.
+    ...(heartbeats ? { startToCloseTimeout: '365d', heartbeatTimeout: '3s' } : { startToCloseTimeout: '3s' }),
+    retry,
+  });
+}
