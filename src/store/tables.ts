@@ -4,11 +4,12 @@ import type { Json, JsonObject } from '../interpreter/json.js';
 import type { Plan } from '../interpreter/plan.js';
 import type { AttemptStatus, Delivery, Message, RunSummary, WaitMessage } from '../interpreter/protocol.js';
 import type { RunError, RunOptions, RunState, RunStatus } from '../interpreter/state.js';
+import type { AgentTables } from './agents/tables.js';
 import type { JsonText } from './json-text.js';
 
 /* Times are epoch milliseconds. Flags are 0 or 1. */
 
-export interface Tables {
+export interface Tables extends AgentTables {
   installation: { name: string; value: string };
   revisions: RevisionRow;
   definitions: DefinitionRow;
