@@ -28,6 +28,7 @@ export class EffectCall {
   hasNewOutput = false;
   private readonly controller = new AbortController();
   private readonly redactor = new Redactor();
+  private readonly sealedArgs: Sealed[] = [];
   private stoppedBy?: StepError;
   private output = '';
   private outputCut = 0;
@@ -86,7 +87,11 @@ export class EffectCall {
   }
 
   private args(): JsonObject {
-    const args = evaluate(this.request.args, { read: () => undefined, unseal: (sealed) => this.unseal(sealed) });
+    const unseal = (sealed: Sealed) => {
+      this.sealedArgs.push(sealed);
+      return this.unseal(sealed);
+    };
+    const args = evaluate(this.request.args, { read: () => undefined, unseal });
     return isJsonObject(args) ? args : {};
   }
 
@@ -103,11 +108,14 @@ export class EffectCall {
   }
 
   private context(cwd: string): EffectContext {
-    const { stepKey, path, attempt, ref, idempotencyKey, resumedWith } = this.request;
+    const { stepKey, path, attempt, ref, attemptRef, idempotencyKey, resumedWith } = this.request;
     return {
-      ...{ runId: this.runId, cwd, stepKey, path, attempt, ref, idempotencyKey, resumedWith },
+      ...{ runId: this.runId, cwd, stepKey, path, attempt, ref, attemptRef, idempotencyKey, resumedWith },
       signal: this.controller.signal,
       fillSecrets: (text) => fillSecrets(text, (name) => this.unseal({ kind: 'secret', name })),
+      sealed: this.sealedArgs,
+      unseal: (sealed) => this.unseal(sealed),
+      redact: (value) => this.redactor.json(value),
       log: (text) => {
         this.hasNewOutput = true;
         this.output += this.redactor.text(text);

@@ -1,5 +1,6 @@
 import type { EffectResult } from '../interpreter/effect.js';
-import type { JsonObject } from '../interpreter/json.js';
+import type { Sealed } from '../interpreter/expression.js';
+import type { Json, JsonObject } from '../interpreter/json.js';
 
 export interface EffectContext {
   runId: string;
@@ -10,6 +11,8 @@ export interface EffectContext {
   attempt: number;
   /** Unique to this execution within the run. */
   ref: string;
+  /** The step's attempt, which all its turns share. */
+  attemptRef: string;
   idempotencyKey: string;
   resumedWith?: JsonObject;
   /**
@@ -21,6 +24,10 @@ export interface EffectContext {
   log(text: string): void;
   /** Resolves `${{ secrets.NAME }}` in configuration text, and has those values redacted from the result. */
   fillSecrets(text: string): string;
+  /** The sealed values among the arguments. With `unseal` and `redact`, for an effect that keeps text for later turns. */
+  sealed: Sealed[];
+  unseal(sealed: Sealed): string;
+  redact<T extends Json>(value: T): T;
 }
 
 /** One kind of step I/O. The runner journals it, resolves sealed values before it, and redacts what it gives. */
