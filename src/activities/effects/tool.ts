@@ -58,7 +58,7 @@ function requiredBy({ inputSchema: { required } }: FoundTool, defaults: JsonObje
 }
 
 /** A handshake is shared between steps, so a step that is stopped leaves it running and only stops waiting. */
-function unlessStopped<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+export function unlessStopped<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const stop = () => reject(new StepFailure('cancelled', 'The tool call was stopped.'));
     signal.addEventListener('abort', stop);
