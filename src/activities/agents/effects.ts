@@ -1,10 +1,17 @@
 import type { Effect } from '../effect.js';
 import { dispatchEffect, promptEffect, stepPurpose } from './pipeline-steps.js';
 import { AgentRuntime } from './runtime.js';
+import { directPurpose, directRunEffect, stageEffect, stagePurpose } from './stage.js';
 import type { AgentDependencies } from './turn.js';
 
 /** Every effect that runs on the agent runtime, by the name that plans and next turns use. */
 export function agentEffects(dependencies: AgentDependencies): Record<string, Effect> {
-  const runtime = new AgentRuntime(dependencies, { step: stepPurpose });
-  return { agent: runtime.effect, prompt: promptEffect(runtime), dispatch: dispatchEffect(runtime) };
+  const runtime = new AgentRuntime(dependencies, { step: stepPurpose, stage: stagePurpose, direct: directPurpose });
+  return {
+    agent: runtime.effect,
+    stage: stageEffect(runtime),
+    directRun: directRunEffect(runtime),
+    prompt: promptEffect(runtime),
+    dispatch: dispatchEffect(runtime),
+  };
 }

@@ -92,7 +92,7 @@ export class AgentTurn {
   /** Takes the final message: ends the run, or asks for the one repair. */
   async conclude(text: string): Promise<EffectResult> {
     const { schema } = this.assignment;
-    const read = schema ? readTypedAnswer(text, schema) : { value: text };
+    const read = schema && !this.purpose.isInterim?.(this) ? readTypedAnswer(text, schema) : { value: text };
     if ('problem' in read) {
       if (this.progress.repairAttempted) {
         const message = `The answer does not fit the schema, even after one repair: ${read.problem}.`;

@@ -51,7 +51,14 @@ export function agentRunsOf(db: Db) {
       join.onRef('attempts.runId', '=', 'agentRuns.runId').onRef('attempts.ref', '=', 'agentRuns.attemptRef'),
     )
     .select(['agentRuns.id', 'position', 'agentRuns.runId', 'conversationId', 'agentRuns.seq', 'purpose', 'progress'])
-    .select(['agentId', 'agentRevision', 'agentRuns.createdAt', 'agentRuns.startedAt', 'stepKey', status.as('status')])
+    .select([
+      'agentId',
+      'agentRevision',
+      'agentRuns.createdAt',
+      'agentRuns.startedAt',
+      'attemptRef',
+      status.as('status'),
+    ])
     .select(({ fn }) => fn.coalesce('agentRuns.endedAt', 'attempts.endedAt', 'runs.endedAt').as('endedAt'));
   return db.selectFrom(standing.as('standing')).selectAll();
 }
