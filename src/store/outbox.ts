@@ -4,7 +4,9 @@ import type { Db, Tx } from './store.js';
 import type { RunRow } from './tables.js';
 
 /** How long an entry is left to whoever made it, before the reconciler sends it too. */
-export const resendAfterMs = 2000;
+const resendAfterMs = 2000;
+/** Temporal keeps what it has accepted. While no worker is up, each further signal only lengthens the history. */
+const remindAfterMs = 10 * 60 * 1000;
 
 type Addressee = Pick<RunRow, 'id' | 'rootId'>;
 
@@ -12,7 +14,7 @@ type Addressee = Pick<RunRow, 'id' | 'rootId'>;
 export async function enterOutbox(tx: Tx, run: Addressee): Promise<void> {
   const entry = { runId: run.id, rootId: run.rootId, dueAt: tx.now + resendAfterMs };
   const insert = tx.db.insertInto('outbox').values(entry);
-  await insert.onConflict((conflict) => conflict.doNothing()).execute();
+  await insert.onConflict((conflict) => conflict.column('runId').doUpdateSet({ dueAt: entry.dueAt })).execute();
   tx.toNudge.add(run.id);
 }
 
@@ -41,10 +43,18 @@ export async function messagesAfter(db: Db, runId: string, seq: number): Promise
 }
 
 /** Takes the entries that are due, and puts their next turn off, so that processes do not all send the same ones. */
-export async function takeDue(tx: Tx, limit: number): Promise<string[]> {
+export function takeDue(tx: Tx, limit: number): Promise<OutboxEntry[]> {
   const due = tx.db.selectFrom('outbox').select('runId').where('dueAt', '<=', tx.now).orderBy('dueAt').limit(limit);
-  const update = tx.db.updateTable('outbox').set({ dueAt: tx.now + resendAfterMs });
-  return (await update.where('runId', 'in', due).returning('runId').execute()).map((row) => row.runId);
+  const update = tx.db.updateTable('outbox').set({ dueAt: tx.now + resendAfterMs - 1 });
+  return update.where('runId', 'in', due).returning(['runId', 'dueAt']).execute();
+}
+
+type OutboxEntry = { runId: string; dueAt: number };
+
+/** For an entry that Temporal has accepted, unless a new message has come since it was taken. */
+export async function postpone(tx: Tx, entry: OutboxEntry): Promise<void> {
+  const update = tx.db.updateTable('outbox').set({ dueAt: tx.now + remindAfterMs });
+  await update.where((where) => where.and(entry)).execute();
 }
 
 export async function hasOutboxEntry(db: Db, column: 'runId' | 'rootId', id: string): Promise<boolean> {

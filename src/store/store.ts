@@ -70,6 +70,10 @@ export class Store {
     return () => this.watchers.off(rootId, onChange);
   }
 
+  async ping(): Promise<void> {
+    await this.db.selectFrom('installation').select('name').execute();
+  }
+
   close(): Promise<void> {
     return this.database.close();
   }

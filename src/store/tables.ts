@@ -28,6 +28,9 @@ export interface Tables extends AgentTables {
   effects: EffectRow;
   workers: { id: string; place: string; leaseUntil: number };
   blobs: { runId: string; hash: string; data: Uint8Array };
+  /** Deleted runs whose histories Temporal may still hold. */
+  purges: { runId: string; dueAt: number };
+  tokens: { name: string; hash: string; access: string; createdAt: number };
   /** What `gc.retain` keeps for later runs. */
   retained: { key: string; value: JsonText<Json>; updatedAt: number };
 }

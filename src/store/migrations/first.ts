@@ -175,6 +175,8 @@ export async function first(db: Kysely<unknown>, dialect: Dialect): Promise<void
   });
   await table('workers', ['id'], { id: 'text', place: 'text', leaseUntil: 'integer' });
   await table('blobs', ['runId', 'hash'], { runId: 'text', hash: 'text', data: 'bytes' });
+  await table('purges', ['runId'], { runId: 'text', dueAt: 'integer' });
+  await table('tokens', ['name'], { name: 'text', hash: 'text', access: 'text', createdAt: 'integer' });
   await table('retained', ['key'], { key: 'text', updatedAt: 'integer', value: 'text' });
 
   await createIndexes(db, [
@@ -195,6 +197,7 @@ export async function first(db: Kysely<unknown>, dialect: Dialect): Promise<void
     { on: 'events', columns: ['runId', 'identity'], unique: true },
     { on: 'waits', columns: ['runId', 'waitId', 'opening'] },
     { on: 'waits', columns: ['status', 'rootId'] },
+    { on: 'tokens', columns: ['hash'], unique: true },
     { on: 'outbox', columns: ['rootId'] },
     { on: 'effects', columns: ['workerId'], whereSet: 'workerId' },
   ]);

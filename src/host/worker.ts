@@ -1,0 +1,64 @@
+import { hostname } from 'node:os';
+import { fileURLToPath } from 'node:url';
+import type { DataConverter } from '@temporalio/common';
+import { type NativeConnection, Worker } from '@temporalio/worker';
+import { createActivities } from '../activities/activities.js';
+import type { Effect } from '../activities/effect.js';
+import { EffectRunner } from '../activities/effect-runner.js';
+import { Lease } from '../activities/lease.js';
+import type { Supervisor } from '../activities/processes/supervisor.js';
+import type { Service } from '../service/service.js';
+
+interface WorkerParts {
+  connection: NativeConnection;
+  namespace: string;
+  taskQueue: string;
+  dataConverter: DataConverter;
+  supervisor: Supervisor;
+  effects: Record<string, Effect>;
+}
+
+export interface RunningWorker {
+  drain: EffectRunner['drain'];
+  stop(): Promise<void>;
+}
+
+export async function startWorker(
+  service: Service,
+  { supervisor, effects, ...temporal }: WorkerParts,
+): Promise<RunningWorker> {
+  const { store, settings, callbacks, log } = service;
+  const lease = new Lease(store, `${hostname()}:${settings.home}`, {
+    onRenewed: (workUntil) => supervisor.extendLease(workUntil),
+    onError: (error) => log.warn({ err: error }, 'Cannot renew the lease.'),
+  });
+  await lease.take();
+  const runner = new EffectRunner(store, lease, { effects, settings, callbacks }, log);
+  const worker = await Worker.create({
+    ...temporal,
+    workflowBundle: { codePath: fileURLToPath(new URL('../workflow-bundle.js', import.meta.url)) },
+    activities: createActivities(store, settings.home, runner),
+    // Most activities only wait, for a command or a model.
+    maxConcurrentActivityTaskExecutions: 2000,
+    maxConcurrentLocalActivityExecutions: 256,
+    maxConcurrentWorkflowTaskExecutions: 64,
+    // A run that waits is replayed when it wakes, so memory does not grow with their number.
+    maxCachedWorkflows: 400,
+    // How long the runs cached by a dead worker wait before they move to another.
+    stickyQueueScheduleToStartTimeout: '1s',
+    maxHeartbeatThrottleInterval: '1s',
+    shutdownGraceTime: '200ms',
+  });
+  const stopped = worker.run().catch((error) => {
+    log.fatal({ err: error }, 'The worker failed. Runs resume at the next start.');
+    process.exit(1);
+  });
+  return {
+    drain: (drainMs, onWaiting) => runner.drain(drainMs, onWaiting),
+    async stop() {
+      worker.shutdown();
+      await stopped;
+      await lease.end();
+    },
+  };
+}

@@ -1,0 +1,43 @@
+import { z } from 'zod';
+import { decideGate } from '../../service/runs/decisions.js';
+import { retryRun } from '../../service/runs/retrying.js';
+import { brieflyMs } from '../../service/runs/watching.js';
+import { action } from '../actions.js';
+import { flag, object, text } from '../arguments.js';
+import { audit, holdFor, runReply, runUlid, waitSeconds } from '../pm/shared.js';
+
+const heard = { until: 'heard', timeoutMs: brieflyMs } as const;
+
+export const runActions = {
+  decide: action({
+    summary: 'Approve, reject or answer a human gate or a tool approval.',
+    access: 'operator',
+    args: {
+      ...{
+        runUlid,
+        stepKey: text().optional(),
+        waitUlid: text().optional(),
+        outcome: z.enum(['approved', 'rejected', 'answered']),
+      },
+      ...{ comment: text(10_000).optional(), answers: object.optional() },
+      proposal: z
+        .strictObject({ title: text(1000).optional(), body: z.string().max(100_000).optional(), draft: flag })
+        .optional(),
+      ...{ actorHandle: audit.actorHandle, clientRequestId: audit.clientRequestId, waitSeconds },
+    },
+    async run(args, context) {
+      const input = await decideGate(context.service, context.request, { ...args, runId: args.runUlid });
+      return { input, ...(await runReply(context, args.runUlid, holdFor(args.waitSeconds, heard))) };
+    },
+  }),
+
+  retry: action({
+    summary: 'Repeat what stopped a run of any family.',
+    access: 'use',
+    args: { runUlid, stepKey: text().optional(), fromStep: text().optional(), force: flag, ...audit, waitSeconds },
+    async run(args, context) {
+      await retryRun(context.service, context.request, { ...args, runId: args.runUlid });
+      return runReply(context, args.runUlid, holdFor(args.waitSeconds));
+    },
+  }),
+};

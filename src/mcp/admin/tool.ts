@@ -1,0 +1,18 @@
+import type { Service } from '../../service/service.js';
+import { actionTool } from '../actions.js';
+import type { Tool } from '../tool.js';
+import { runActions } from './run-actions.js';
+import { tokenActions } from './token-actions.js';
+
+/** What the CLI needs beyond the agents' tools. It is served under /api, and never over MCP. */
+export function adminTool(service: Service): Tool {
+  return actionTool(service, {
+    name: 'admin',
+    description: 'Operator and command-line actions.',
+    requestId: { name: 'clientRequestId', ignores: ['waitSeconds'] },
+    actions: {
+      ...runActions,
+      ...tokenActions,
+    },
+  });
+}

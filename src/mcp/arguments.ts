@@ -1,0 +1,60 @@
+import { z } from 'zod';
+import { didYouMean } from '../definitions/diagnostics.js';
+import { isJsonObject, type JsonObject } from '../interpreter/json.js';
+import { Refusal } from '../service/refusal.js';
+import { fromJsonText } from '../service/runs/starting.js';
+
+/** PostgreSQL cannot store a NUL, and no name or reason needs one. */
+export function text(maxChars = 500) {
+  return z
+    .string()
+    .min(1)
+    .max(maxChars)
+    .refine((value) => !value.includes('\0'), 'remove the NUL character');
+}
+
+/** Taken as it is: copying would be slow for large inputs, and would drop a key named `__proto__`. */
+export const object = z.custom<JsonObject>(isJsonObject, 'expected an object').meta({ type: 'object' });
+export const flag = z.boolean().optional();
+
+export function count(max: number, byDefault: number) {
+  return z.int().min(1).max(max).default(byDefault);
+}
+
+/** Hosts send null for what they leave out, and JSON text for what is not text. */
+export function parseArguments<Shape extends z.ZodRawShape>(
+  shape: Shape,
+  given: Record<string, unknown>,
+  what: string,
+) {
+  const entries = Object.entries(given).filter(([, value]) => value !== null && value !== undefined);
+  const decoded = entries.map(([name, value]) => {
+    const schema = Object.hasOwn(shape, name) ? shape[name] : undefined;
+    if (!schema) {
+      const names = Object.keys(shape);
+      const hint = didYouMean(name, names);
+      throw new Refusal(
+        'invalid_request',
+        `${what} does not take "${name}". ${hint.startsWith('Did') ? `${hint} ` : ''}It takes: ${names.join(', ')}.`,
+      );
+    }
+    const isEncoded = typeof value === 'string' && !z.safeParse(schema, value).success;
+    return [name, isEncoded ? fromJsonText(value) : value];
+  });
+  const parsed = z
+    .object(shape)
+    .safeParse(Object.fromEntries(decoded), {
+      error: ({ input }) => (input === undefined ? 'it is required' : undefined),
+    });
+  if (parsed.success) return parsed.data;
+  const problems = parsed.error.issues.slice(0, 10).map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`);
+  throw new Refusal('invalid_request', `Wrong arguments for ${what}. ${problems.join('; ')}.`);
+}
+
+/** An argument as hosts are told of it: one plain type, since unions and references break some of them. */
+export function advertised(schema: z.core.$ZodType): Record<string, unknown> {
+  const full = z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' });
+  const { type = full.anyOf?.[0]?.type, enum: choices, items, description } = full;
+  const itemType = isJsonObject(items) ? { type: items.type } : undefined;
+  return { type, enum: choices, items: itemType, description };
+}

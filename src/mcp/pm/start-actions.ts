@@ -1,0 +1,115 @@
+import { z } from 'zod';
+import { didYouMean } from '../../definitions/diagnostics.js';
+import { allSteps, type Plan } from '../../interpreter/plan.js';
+import { invalidDefinition, requireActive, requireValid, selectDefinition } from '../../service/catalog/lookup.js';
+import { validate } from '../../service/catalog/validation.js';
+import { Refusal } from '../../service/refusal.js';
+import { summaryOf } from '../../service/runs/listing.js';
+import { attemptsPage } from '../../service/runs/run-details.js';
+import { runView, shownStatus } from '../../service/runs/run-view.js';
+import { rerun, type Started, startRun } from '../../service/runs/starting.js';
+import { type ActionContext, action } from '../actions.js';
+import { flag, object, text } from '../arguments.js';
+import { helloExample } from './catalog-actions.js';
+import { clientRequestId, compileSource, heldRun, holdFor, runUlid, scope, source, waitSeconds } from './shared.js';
+
+const common = { inputs: object.optional(), actorHandle: text().optional(), clientRequestId, waitSeconds };
+/** Hosts give up on a call at 60 s. */
+const testHoldSeconds = 50;
+
+async function startReply(context: ActionContext, { runId, created }: Started, seconds: number | undefined) {
+  return { run: await runView(context.service, await heldRun(context, runId, holdFor(seconds))), created };
+}
+
+/** A misspelt mock would let its step run for real. */
+function checkMocks(plan: Plan, mocks: object): void {
+  const ids = allSteps(plan).flatMap(({ id, hidden }) => (hidden ? [] : id));
+  const stray = Object.keys(mocks)
+    .map((key) => key.replace(/\..*/s, ''))
+    .find((id) => !ids.includes(id));
+  if (stray !== undefined)
+    throw new Refusal('invalid_request', `mocks names "${stray}", which is not a step. ${didYouMean(stray, ids)}`);
+}
+
+export const startActions = {
+  start: action({
+    summary: 'Start a saved definition. The run goes on after you disconnect.',
+    guidance:
+      'Without a version, the newest active one runs. With waitSeconds a short run takes this one call. One run of a workflow may be active in each contextRef (else taskKey).',
+    access: 'use',
+    args: {
+      workflowKey: text().optional(),
+      version: text().optional(),
+      contentHash: text().optional(),
+      ...scope,
+      ...common,
+    },
+    examples: [{ workflowKey: 'demo.hello', inputs: { who: 'Ada' }, waitSeconds: 30, clientRequestId: 'hello-1' }],
+    async run(args, context) {
+      const { workflowKey, version, contentHash } = args;
+      const started = await startRun(context.service, context.request, async () => {
+        const { row, revision } = await selectDefinition(context.service.store.db, {
+          workflowKey,
+          version,
+          contentHash,
+        });
+        requireActive(row);
+        return { ...args, revision, family: 'pm', origin: 'start' };
+      });
+      return startReply(context, started, args.waitSeconds);
+    },
+  }),
+
+  test_definition: action({
+    summary: 'Run a definition without saving it. This is a real run with real effects, except for mocked steps.',
+    guidance: `mocks maps a step key to its $.normalized envelope, or to a list with one for each pass; {"$error": "text"} fails the step, and "step.inner" mocks a step of a child. mockOnly refuses every effect that has no mock. The run pauses after maxTransitions steps (default 50); each "advance" then starts one more. The reply waits up to ${testHoldSeconds} s.`,
+    access: 'full',
+    args: {
+      ...source,
+      ...scope,
+      ...common,
+      mocks: object.optional(),
+      mockOnly: flag,
+      maxTransitions: z.int().min(1).default(50),
+    },
+    examples: [{ ...helloExample, mocks: { greet: { stdout: 'hello from a mock' } }, mockOnly: true }],
+    async run(args, context) {
+      const { service, request } = context;
+      const { mocks, mockOnly, maxTransitions } = args;
+      const compiled = compileSource(args);
+      const validation = await validate(service, compiled);
+      const { runId, created } = await startRun(service, request, async () => {
+        if (!validation.valid) throw invalidDefinition(validation.diagnostics);
+        const revision = requireValid(compiled);
+        checkMocks(revision.plan, mocks ?? {});
+        return { ...args, revision, family: 'pm', origin: 'test', options: { mocks, mockOnly, maxTransitions } };
+      });
+      const run = await heldRun(context, runId, {
+        until: 'input',
+        timeoutMs: (args.waitSeconds ?? testHoldSeconds) * 1000,
+      });
+      const { attempts, attemptsPage: page } = await attemptsPage(service, run, 500);
+      const { paused = false, loops } = summaryOf(run);
+      const drive = { status: shownStatus(run.status), paused, transitions: attempts.length, maxTransitions };
+      return {
+        run: await runView(service, run),
+        created,
+        drive,
+        stepResults: attempts,
+        page,
+        loopProgress: loops,
+        validation,
+      };
+    },
+  }),
+
+  rerun: action({
+    summary: 'Start a separate run from an ended root run, on the same frozen revisions and scope.',
+    guidance: 'inputs, if given, replaces all the inputs but the scope. To use a newer definition, use "start".',
+    access: 'use',
+    args: { sourceRunUlid: runUlid, ...common },
+    examples: [{ sourceRunUlid: '<completedRunUlid>', inputs: { who: 'Grace' }, waitSeconds: 30 }],
+    run: async (args, context) =>
+      startReply(context, await rerun(context.service, context.request, args.sourceRunUlid, args), args.waitSeconds),
+  }),
+};

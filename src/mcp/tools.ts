@@ -1,0 +1,8 @@
+import type { Service } from '../service/service.js';
+import { pmWorkflowTool } from './pm/tool.js';
+import type { Tool } from './tool.js';
+
+/** The tools that agents see. */
+export function mcpTools(service: Service): Tool[] {
+  return [pmWorkflowTool(service)];
+}

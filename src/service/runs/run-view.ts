@@ -1,0 +1,151 @@
+import { consoleLink } from '../../activities/built-in-tools.js';
+import { attemptUlid, waitUlid } from '../../interpreter/derived-ids.js';
+import { abridged, asText, clip, type Json } from '../../interpreter/json.js';
+import type { RunSummary } from '../../interpreter/protocol.js';
+import { isEnded, isStopped, type RunError, type RunStatus } from '../../interpreter/state.js';
+import { attemptsOf } from '../../store/attempts.js';
+import { decode, decodeIfAny } from '../../store/json-text.js';
+import { runValues, summaryOf } from '../../store/runs.js';
+import type { RunRow, WaitRow } from '../../store/tables.js';
+import { anyWorkerAlive } from '../../store/workers.js';
+import { type Caller, hasAccess } from '../access.js';
+import type { Service } from '../service.js';
+import { openWaitsUnder } from './open-waits.js';
+
+const maxWaitingOn = 8;
+
+export function shownStatus<Status extends string>(status: Status): Exclude<Status, 'halted'> | 'blocked' {
+  return status === 'halted' ? 'blocked' : (status as Exclude<Status, 'halted'>);
+}
+
+export function storedStatuses(shown: RunStatus): RunStatus[] {
+  return shown === 'blocked' ? ['blocked', 'halted'] : [shown];
+}
+
+export function errorView(error: RunError | undefined, maxChars = Number.POSITIVE_INFINITY) {
+  if (!error) return null;
+  const { category, message, stepKey, path, details } = error;
+  return { category, message: clip(message, maxChars), stepKey, ...(path !== stepKey && { path }), details };
+}
+
+/** A run as lists show it, from its row alone. Large inputs and outputs are abridged. */
+export function runListing(service: Service, run: RunRow) {
+  const summary = summaryOf(run);
+  const parentStep = decodeIfAny(run.parentStep);
+  return {
+    runUlid: run.id,
+    workflowKey: run.workflowKey,
+    workflowVersion: run.version,
+    workflowContentHash: run.contentHash,
+    status: shownStatus(run.status),
+    currentStepKey: summary.currentStep ?? null,
+    taskKey: run.taskKey,
+    projectKey: run.projectKey,
+    contextRef: run.contextRef,
+    rootRunUlid: run.rootId,
+    parentRunUlid: run.parentId,
+    ...(parentStep && {
+      parentStepKey: parentStep.stepKey,
+      parentStepRunUlid: attemptUlid(run.parentId ?? '', parentStep.attemptRef),
+      itemIndex: parentStep.item?.index ?? null,
+      itemJson: parentStep.item?.value ?? null,
+    }),
+    actorHandle: run.actor,
+    inputJson: decode(run.shortInputs),
+    outputJson: summary.output ?? null,
+    errorJson: errorView(summary.error, 400),
+    createdAt: run.createdAt,
+    startedAt: run.startedAt,
+    updatedAt: run.updatedAt,
+    statusSince: run.statusSince,
+    endedAt: run.endedAt,
+    temporalUrl: service.temporal.linkTo(run),
+    ...(summary.paused && { paused: true }),
+    ...(run.status === 'halted' && { halted: true }),
+    ...(run.origin === 'test' && { test: true }),
+    ...(run.rerunOf && { sourceRunUlid: run.rerunOf }),
+    ...(run.cancelRequested === 1 && !isEnded(run.status) && { cancelRequested: true }),
+  };
+}
+
+/** One run, with its whole output. Only `whole` has large inputs and messages uncut, so that polling stays cheap. */
+export async function runView(service: Service, run: RunRow, { whole = false } = {}) {
+  const { db } = service.store;
+  const summary = summaryOf(run);
+  const isStale = !isEnded(run.status) && !(await anyWorkerAlive(db, Date.now()));
+  return {
+    ...runListing(service, run),
+    ...(whole && { inputJson: decode((await runValues(db, run.id, ['inputs'])).inputs) }),
+    outputJson:
+      run.status === 'completed' ? await outputOf(service, run) : await partialOutput(service, run, summary, whole),
+    errorJson: errorView(summary.error, whole ? undefined : 1100),
+    ...(!isStopped(run.status) && { waitingOn: await waitingOn(service, run) }),
+    ...(isStale && { stale: true }),
+  };
+}
+
+export async function outputOf({ store }: Service, run: RunRow): Promise<Json> {
+  return decodeIfAny((await runValues(store.db, run.id, ['output'])).output) ?? null;
+}
+
+async function partialOutput({ store }: Service, run: RunRow, { error }: RunSummary, whole: boolean): Promise<Json> {
+  if (!error || !whole) return null;
+  const kept = attemptsOf(store.db, run.id).select(['path', 'output']).where('output', 'is not', null);
+  const rows = await kept.orderBy('seq', 'desc').limit(20).execute();
+  const partial = rows.reverse().map(({ path, output }) => [path, abridged(decodeIfAny(output) ?? null, 1024)]);
+  const { category, message } = error;
+  return { status: shownStatus(run.status), partial: Object.fromEntries(partial), error: { category, message } };
+}
+
+/** What the run and its descendants wait for. Callback URLs are shown only to a `caller` who may use them. */
+export async function waitingOn(service: Service, run: RunRow, caller?: Caller) {
+  const own = summaryOf(run).waitingOn;
+  if (own.length === 0) return [];
+  const waits = (await openWaitsUnder(service.store.db, run)).slice(0, maxWaitingOn).map((wait) => ({
+    stepKey: wait.stepKey,
+    kind: wait.kind,
+    ...(wait.path !== wait.stepKey && { path: wait.path }),
+    ...(wait.runId !== run.id && { runUlid: wait.runId }),
+    until: wait.runId === run.id ? own.find(({ path }) => path === wait.path)?.until : undefined,
+    ...(wait.gate
+      ? gateHints(service, wait)
+      : caller && { outcomes: decode(wait.outcomes), ...callbackOf(service, wait, caller) }),
+  }));
+  const rest = own.filter(({ kind }) => kind !== 'callback' && kind !== 'gate');
+  return [...waits, ...rest.map(({ path, ...other }) => ({ ...other, ...(path !== other.stepKey && { path }) }))].slice(
+    0,
+    maxWaitingOn,
+  );
+}
+
+function gateHints({ settings }: Service, wait: WaitRow) {
+  const gate = decodeIfAny(wait.gate);
+  const verb = decode(wait.outcomes).includes('answered') ? 'answer' : 'approve';
+  const step = /^[\w-]+$/.test(wait.path) ? wait.path : `'${wait.path}'`;
+  const command = `holdfast ${verb} ${wait.runId} ${step}`;
+  return { prompt: clip(asText(gate?.prompt), 500), consoleUrl: consoleLink(settings, wait.runId), command };
+}
+
+function callbackOf({ callbacks }: Service, wait: WaitRow, caller: Caller) {
+  if (wait.kind !== 'callback' || wait.status !== 'waiting' || !hasAccess(caller, 'use')) return undefined;
+  return { callbackToken: callbacks.token(wait), callbackUrl: callbacks.url(wait) };
+}
+
+export function waitView(service: Service, wait: WaitRow, caller: Caller) {
+  const { runId, stepKey, path, status, waitId } = wait;
+  return {
+    waitUlid: waitUlid(runId, wait.round),
+    runUlid: runId,
+    ...{ stepKey, path, waitId, status },
+    stepRunUlid: attemptUlid(runId, wait.attemptRef),
+    kind: 'workflow_input',
+    awaits: wait.kind,
+    expectedOutcomesJson: decode(wait.outcomes),
+    authorizedHandlesJson: decodeIfAny(wait.authorizedHandles) ?? [],
+    humanGate: decodeIfAny(wait.gate),
+    ...(wait.gate && status === 'waiting' && gateHints(service, wait)),
+    ...callbackOf(service, wait, caller),
+    createdAt: wait.openedAt,
+    closedAt: wait.closedAt,
+  };
+}

@@ -1,0 +1,176 @@
+import { join } from 'node:path';
+import { bindFields } from '../../interpreter/fields.js';
+import { asText, type Json, type JsonObject, jsonBytes, presentEntries } from '../../interpreter/json.js';
+import { limits, overLimit } from '../../interpreter/limits.js';
+import type { Plan } from '../../interpreter/plan.js';
+import { isEnded, type RunOptions } from '../../interpreter/state.js';
+import { findDefinitions } from '../../store/definitions.js';
+import { decode } from '../../store/json-text.js';
+import { enterOutbox } from '../../store/outbox.js';
+import { getRevision, putRevision, type Revision } from '../../store/revisions.js';
+import { insertRun, runValues, slotHolder, slotOf } from '../../store/runs.js';
+import type { Tx } from '../../store/store.js';
+import type { RunRow } from '../../store/tables.js';
+import { knownActor } from '../actors.js';
+import { invalidDefinition, requireActive, resolveChildren } from '../catalog/lookup.js';
+import { callErrors } from '../catalog/validation.js';
+import { preflight } from '../preflight.js';
+import { Refusal } from '../refusal.js';
+import { earlierResult, once, type Request } from '../requests.js';
+import type { Service } from '../service.js';
+import { refuseStaged, requireRun } from './lookup.js';
+
+const scopeKeys = ['taskKey', 'projectKey'] as const;
+
+export interface Start extends Pick<RunRow, 'family' | 'origin'> {
+  revision: Revision;
+  inputs?: JsonObject;
+  taskKey?: string;
+  projectKey?: string;
+  contextRef?: string;
+  actorHandle?: string;
+  options?: RunOptions;
+  /** In place of the caller's directory and of the children that are installed now. */
+  cwd?: string;
+  children?: Map<string, Revision>;
+  rerunOf?: string;
+  /** More to check or store in the transaction that creates the run. */
+  alongside?(tx: Tx, run: RunRow): Promise<void>;
+}
+
+export type Started = { runId: string; created: boolean };
+
+/** `prepare` is not called for a repeated request, which is answered even if its definition has gone since. */
+export async function startRun(service: Service, request: Request, prepare: () => Promise<Start>): Promise<Started> {
+  const { store, settings } = service;
+  const earlier = await earlierResult<string>(store.db, request);
+  if (earlier) return { runId: earlier, created: false };
+
+  const start = await prepare();
+  const { revision, family, origin, options = {}, rerunOf } = start;
+  const { plan } = revision;
+  const inputs = boundInputs(plan, start);
+  const children = start.children ?? (await resolveChildren(service, plan));
+  const errors = callErrors(plan, children);
+  if (errors.length > 0) throw invalidDefinition(errors);
+  const missing = (await preflight(service, { plan, children, inputs, options })).filter(({ tolerable }) => !tolerable);
+  if (missing.length > 0) {
+    const diagnostics = missing.map((finding) => ({ ...finding, severity: 'error' }));
+    throw new Refusal('preflight_failed', `Nothing was started. ${missing.map(({ message }) => message).join(' ')}`, {
+      diagnostics,
+    });
+  }
+  const [taskKey = null, projectKey = null] = scopeKeys.map((key) => scopeOf(key, start[key], inputs[key]));
+  const run = {
+    ...{ revision, family, origin, options, rerunOf, inputs, taskKey, projectKey },
+    contextRef: start.contextRef ?? taskKey,
+    actor: await knownActor(store.db, start.actorHandle ?? 'pm'),
+    owner: request.caller.name,
+    cwd: start.cwd ?? request.caller.cwd ?? join(settings.home, 'work'),
+    retentionMs: settings.config().retentionMs ?? null,
+    pins: Object.fromEntries([...children].map(([name, { id }]) => [name, id])),
+  };
+
+  const { result, isRepeat } = await once(service, request, async (tx) => {
+    await requireFreeSlot(tx, { ...run, workflowKey: plan.key });
+    for (const frozen of [revision, ...children.values()]) await putRevision(tx.db, frozen, { saved: false });
+    const row = await insertRun(tx, run);
+    await start.alongside?.(tx, row);
+    await enterOutbox(tx, row);
+    return row.id;
+  });
+  return { runId: result, created: !isRepeat };
+}
+
+export async function requireFreeSlot(
+  tx: Tx,
+  run: Pick<RunRow, 'origin' | 'workflowKey' | 'contextRef'>,
+): Promise<void> {
+  const slot = slotOf(run);
+  const holder = slot && (await slotHolder(tx, slot));
+  if (!holder) return;
+  const message = `Run ${holder.id} of ${run.workflowKey} is ${holder.status} in the context "${run.contextRef}". Wait for it to end, or cancel it.`;
+  throw new Refusal('context_busy', message, { runUlid: holder.id });
+}
+
+function boundInputs(plan: Plan, start: Start): JsonObject {
+  const bytes = jsonBytes(start.inputs);
+  if (bytes > limits.inputBytes)
+    throw new Refusal('too_large', overLimit('The total of the inputs', bytes, limits.inputBytes));
+  const scope = presentEntries(
+    scopeKeys.map((key) => [key, plan.inputs[key]?.type === 'string' ? start[key] : undefined]),
+  );
+  const given = Object.entries(start.inputs ?? {}).map(([name, value]): [string, Json] => {
+    const takesText = !Object.hasOwn(plan.inputs, name) || plan.inputs[name]?.type === 'string';
+    return [name, takesText ? value : fromJsonText(value)];
+  });
+  const { values, problems } = bindFields('input', plan.inputs, { ...scope, ...Object.fromEntries(given) });
+  if (problems.length > 0)
+    throw new Refusal('invalid_inputs', `Nothing was started. ${problems.slice(0, 20).join(' ')}`);
+  return values;
+}
+
+/** Hosts and command lines send other types as text. What is not JSON is left for the type check to name. */
+export function fromJsonText<T>(value: T): T | Json {
+  try {
+    return typeof value === 'string' ? JSON.parse(value) : value;
+  } catch {
+    return value;
+  }
+}
+
+function scopeOf(key: string, argument: string | undefined, input: Json | undefined): string | undefined {
+  const fromInput = typeof input === 'string' && /^[^\0]{1,500}$/.test(input) ? input : undefined;
+  if (argument === undefined || fromInput === undefined || argument === fromInput) return argument ?? fromInput;
+  throw new Refusal(
+    'invalid_inputs',
+    `${key} is "${argument}", but the input ${key} is "${asText(input)}". Make them agree.`,
+  );
+}
+
+/** A separate run, on the revisions, in the scope and in the directory of an ended one. */
+export function rerun(
+  service: Service,
+  request: Request,
+  sourceId: string,
+  changes: Pick<Start, 'inputs' | 'actorHandle'>,
+): Promise<Started> {
+  const { db } = service.store;
+  return startRun(service, request, async () => {
+    const source = await requireRun(service, sourceId);
+    refuseStaged(source, 'run again');
+    if (source.parentId)
+      throw new Refusal('invalid_request', `Only a root run can be run again. Use ${source.rootId}.`);
+    if (!isEnded(source.status)) {
+      throw new Refusal(
+        'run_active',
+        `Run ${sourceId} is ${source.status}. Cancel it, or let it end, before running it again.`,
+      );
+    }
+    const values = await runValues(db, sourceId, ['inputs', 'options', 'pins']);
+    const revision = await getRevision(db, source.revisionId);
+    const children = new Map<string, Revision>();
+    for (const [name, id] of Object.entries(decode(values.pins))) children.set(name, await getRevision(db, id));
+    for (const { plan } of [...(source.origin === 'test' ? [] : [revision]), ...children.values()]) {
+      (await findDefinitions(db, { workflowKey: plan.key, version: plan.version })).forEach(requireActive);
+    }
+    return {
+      ...{
+        revision,
+        children,
+        family: source.family,
+        cwd: source.cwd,
+        rerunOf: sourceId,
+        options: decode(values.options),
+      },
+      origin: source.origin === 'test' ? 'test' : 'start',
+      inputs: changes.inputs ?? decode(values.inputs),
+      actorHandle: changes.actorHandle,
+      ...{
+        taskKey: source.taskKey ?? undefined,
+        projectKey: source.projectKey ?? undefined,
+        contextRef: source.contextRef ?? undefined,
+      },
+    };
+  });
+}

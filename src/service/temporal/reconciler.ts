@@ -1,0 +1,66 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { findRuns, liveStatuses } from '../../store/run-search.js';
+import { findRun } from '../../store/runs.js';
+import { deleteExpired, purgeDeleted } from '../runs/deletion.js';
+import type { Service } from '../service.js';
+import { closeIfLost } from './lost-runs.js';
+import { Outbox } from './outbox.js';
+
+const everyMs = 2000;
+/** Temporal's visibility store may show a close this much later than it happened. */
+const visibilityLagMs = 60_000;
+const describedPerRound = 5;
+
+/** Brings Temporal and the store into line, whatever crashed in between. Any number of processes may run one. */
+export class Reconciler {
+  private readonly outbox: Outbox;
+  private readonly stopping = new AbortController();
+  private readonly loops: Promise<void>[];
+  private searchedAt = 0;
+  private describedUpTo?: string;
+
+  /** `chores` are further jobs to do at the same pace. */
+  constructor(
+    private readonly service: Service,
+    chores: (() => Promise<unknown>)[] = [],
+  ) {
+    this.outbox = new Outbox(service);
+    service.store.notices.on('nudge', this.outbox.sendNow);
+    const own = [
+      () => this.outbox.sendDue(),
+      () => this.closeLostRuns(),
+      () => deleteExpired(service),
+      () => purgeDeleted(service),
+    ];
+    this.loops = [...own, ...chores].map((job) => this.repeat(job));
+  }
+
+  async stop(): Promise<void> {
+    this.service.store.notices.off('nudge', this.outbox.sendNow);
+    this.stopping.abort();
+    await Promise.race([Promise.all(this.loops), delay(1000)]);
+  }
+
+  private async repeat(job: () => Promise<unknown>): Promise<void> {
+    const { signal } = this.stopping;
+    while (!signal.aborted) {
+      await job().catch((error) => this.service.log.warn({ err: error }, 'The reconciler will try again.'));
+      await delay(everyMs, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  /** A search finds terminated runs at once. Asking after each live run in turn finds the rest, such as deleted ones. */
+  private async closeLostRuns(): Promise<void> {
+    const { store, temporal } = this.service;
+    const startedAt = Date.now();
+    const suspects = await findRuns(store.db, { statuses: liveStatuses }, describedPerRound, this.describedUpTo);
+    if (suspects.length === 0 && !this.describedUpTo) return;
+    this.describedUpTo = suspects[describedPerRound - 1]?.id;
+    for (const runId of await temporal.terminatedSince(new Date(Math.max(0, this.searchedAt - visibilityLagMs)))) {
+      const run = await findRun(store.db, runId);
+      if (run) suspects.push(run);
+    }
+    for (const run of suspects) await closeIfLost(this.service, run);
+    this.searchedAt = startedAt;
+  }
+}

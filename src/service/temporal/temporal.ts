@@ -1,0 +1,141 @@
+import {
+  type Client,
+  isGrpcServiceError,
+  WorkflowExecutionAlreadyStartedError,
+  type WorkflowExecutionDescription,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
+import type { Logger } from 'pino';
+import type { RunRow } from '../../store/tables.js';
+import { searchAttributes, startOptionsOf, wakeSignal, workflowTypeOf } from '../../workflows/names.js';
+
+/** Without a deadline, a call to a server that is down takes 19 s to fail. */
+const callDeadlineMs = 5000;
+const keywordType = 2;
+const notFound = 5;
+
+interface TemporalOptions {
+  taskQueue: string;
+  webUrl?: string;
+  /** Whether a worker shares the client's connection, and so can be handed a new run's first task directly. */
+  eager: boolean;
+}
+
+/** Everything that Holdfast asks of the Temporal server. */
+export class Temporal {
+  private hasSearchAttributes = false;
+
+  constructor(
+    private readonly client: Client,
+    private readonly options: TemporalOptions,
+  ) {}
+
+  private get namespace(): string {
+    return this.client.options.namespace;
+  }
+
+  linkTo({ id, executionId }: Pick<RunRow, 'id' | 'executionId'>): string | null {
+    const { webUrl } = this.options;
+    const run = executionId ? `${id}/${executionId}/timeline` : id;
+    return webUrl ? `${webUrl}/namespaces/${encodeURIComponent(this.namespace)}/workflows/${run}` : null;
+  }
+
+  /** Where adding them is forbidden, runs carry them only if somebody else has added them. */
+  async registerSearchAttributes(log: Logger): Promise<void> {
+    const { namespace, client } = this;
+    const names = Object.values(searchAttributes).map(({ name }) => name);
+    const usable = () =>
+      this.call(() => client.workflow.count(names.map((name) => `${name} = ''`).join(' AND '))).then(
+        () => true,
+        () => false,
+      );
+    this.hasSearchAttributes = await usable();
+    if (this.hasSearchAttributes) return;
+    try {
+      const added = Object.fromEntries(names.map((name) => [name, keywordType]));
+      await this.call(() =>
+        client.connection.operatorService.addSearchAttributes({ namespace, searchAttributes: added }),
+      );
+    } catch (error) {
+      log.warn({ err: error }, 'Cannot add search attributes. Runs will go without them.');
+    }
+    this.hasSearchAttributes = await usable();
+  }
+
+  /** False when the Workflow ID is taken, by this start or by an execution that is about to close. */
+  async start(run: RunRow): Promise<boolean> {
+    const { taskQueue, eager } = this.options;
+    const options = { ...startOptionsOf(run, this.hasSearchAttributes), taskQueue, requestEagerStart: eager };
+    try {
+      await this.call(() => this.client.workflow.start(workflowTypeOf(run), options));
+      return true;
+    } catch (error) {
+      if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+      throw error;
+    }
+  }
+
+  /** False when no execution is open. A cancel is asked for too, so that Temporal records the end as one. */
+  async wake(run: RunRow): Promise<boolean> {
+    const handle = this.client.workflow.getHandle(run.id);
+    const woken = await this.unlessMissing(async () => {
+      if (run.cancelRequested) await handle.cancel();
+      await handle.signal(wakeSignal);
+      return true;
+    });
+    return woken ?? false;
+  }
+
+  /** The latest execution, unless one is named. */
+  describe(runId: string, executionId?: string): Promise<WorkflowExecutionDescription | undefined> {
+    return this.unlessMissing(() => this.client.workflow.getHandle(runId, executionId).describe());
+  }
+
+  async terminate(runId: string, reason: string): Promise<void> {
+    await this.unlessMissing(() => this.client.workflow.getHandle(runId).terminate(reason));
+  }
+
+  async terminatedSince(since: Date): Promise<string[]> {
+    const closed = `ExecutionStatus = 'Terminated' AND CloseTime > '${since.toISOString()}'`;
+    const executions = await this.list(`TaskQueue = '${this.options.taskQueue}' AND ${closed}`);
+    return executions.map(({ workflowId }) => workflowId);
+  }
+
+  /** Asks for every history of the run to be deleted. True once none is left. */
+  async purge(runId: string): Promise<boolean> {
+    const latest = await this.describe(runId);
+    const executions = [...(latest ? [latest] : []), ...(await this.list(`WorkflowId = '${runId}'`))];
+    for (const executionId of new Set(executions.map((execution) => execution.runId))) {
+      const request = { namespace: this.namespace, workflowExecution: { workflowId: runId, runId: executionId } };
+      await this.unlessMissing(() => this.client.workflowService.deleteWorkflowExecution(request));
+    }
+    return executions.length === 0;
+  }
+
+  async ping(): Promise<void> {
+    await this.call(() => this.client.workflowService.describeNamespace({ namespace: this.namespace }), 2000);
+  }
+
+  private list(query: string) {
+    return this.call(async () => {
+      const executions = [];
+      for await (const { workflowId, runId } of this.client.workflow.list({ query }))
+        executions.push({ workflowId, runId });
+      return executions;
+    }, 30_000);
+  }
+
+  private async unlessMissing<T>(request: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await this.call(request);
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError || (isGrpcServiceError(error) && error.code === notFound))
+        return undefined;
+      throw error;
+    }
+  }
+
+  private call<T>(request: () => Promise<T>, deadlineMs = callDeadlineMs): Promise<T> {
+    return this.client.withDeadline(Date.now() + deadlineMs, request);
+  }
+}

@@ -1,0 +1,56 @@
+import { type Expression, type SqlBool, sql } from 'kysely';
+import type { RunStatus } from '../interpreter/state.js';
+import type { Db } from './store.js';
+import type { RunRow } from './tables.js';
+
+const exactColumns = [
+  'workflowKey',
+  'taskKey',
+  'projectKey',
+  'contextRef',
+  'parentId',
+  'rootId',
+  'category',
+  'family',
+] as const;
+
+export type RunFilter = { [Column in (typeof exactColumns)[number]]?: NonNullable<RunRow[Column]> } & {
+  statuses?: RunStatus[];
+  rootOnly?: boolean;
+  /** Part of the id, key, name, task or context, in any case. */
+  query?: string;
+  createdSince?: number;
+  /** In its present status since before this time. */
+  idleSince?: number;
+  dismissed?: boolean;
+};
+
+export function containsText(columns: string[], text: string): Expression<SqlBool> {
+  const pattern = `%${text.replace(/[\\%_]/g, '\\$&')}%`;
+  const tests = columns.map((column) => sql`lower(${sql.ref(column)}) like lower(${pattern}) escape '\\'`);
+  return sql`(${sql.join(tests, sql` or `)})`;
+}
+
+export function matchingRuns(db: Db, filter: RunFilter) {
+  let runs = db.selectFrom('runs');
+  for (const column of exactColumns) {
+    const value = filter[column];
+    if (value !== undefined) runs = runs.where(column, '=', value);
+  }
+  const { statuses, rootOnly, query, createdSince, idleSince, dismissed } = filter;
+  if (statuses) runs = runs.where('status', 'in', statuses);
+  if (rootOnly) runs = runs.where('parentId', 'is', null);
+  if (query) runs = runs.where(containsText(['id', 'workflowKey', 'name', 'taskKey', 'contextRef'], query));
+  if (createdSince !== undefined) runs = runs.where('createdAt', '>=', createdSince);
+  if (idleSince !== undefined) runs = runs.where('statusSince', '<=', idleSince);
+  if (dismissed !== undefined) runs = runs.where('dismissed', '=', Number(dismissed));
+  return runs;
+}
+
+/** Newest first. */
+export function findRuns(db: Db, filter: RunFilter, limit: number, beforeId?: string): Promise<RunRow[]> {
+  const runs = matchingRuns(db, filter).selectAll().orderBy('id', 'desc').limit(limit);
+  return (beforeId ? runs.where('id', '<', beforeId) : runs).execute();
+}
+
+export const liveStatuses: RunStatus[] = ['pending', 'running', 'waiting', 'blocked', 'halted'];
