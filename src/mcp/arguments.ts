@@ -41,11 +41,9 @@ export function parseArguments<Shape extends z.ZodRawShape>(
     const isEncoded = typeof value === 'string' && !z.safeParse(schema, value).success;
     return [name, isEncoded ? fromJsonText(value) : value];
   });
-  const parsed = z
-    .object(shape)
-    .safeParse(Object.fromEntries(decoded), {
-      error: ({ input }) => (input === undefined ? 'it is required' : undefined),
-    });
+  const parsed = z.object(shape).safeParse(Object.fromEntries(decoded), {
+    error: ({ input }) => (input === undefined ? 'it is required' : undefined),
+  });
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues.slice(0, 10).map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`);
   throw new Refusal('invalid_request', `Wrong arguments for ${what}. ${problems.join('; ')}.`);

@@ -49,9 +49,18 @@ export function runFilterOf(args: z.output<z.ZodObject<typeof runFilterArgs>>): 
   const ago = (duration: string | undefined) =>
     duration === undefined ? undefined : Date.now() - (durationMs(duration) ?? 0);
   return {
-    ...{ workflowKey, taskKey, projectKey, contextRef, rootOnly, query, category },
-    ...{ parentId: args.parentRunUlid, rootId: args.rootRunUlid, statuses: status && storedStatuses(status) },
-    ...{ createdSince: ago(args.since), idleSince: ago(args.idle) },
+    workflowKey,
+    taskKey,
+    projectKey,
+    contextRef,
+    rootOnly,
+    query,
+    category,
+    parentId: args.parentRunUlid,
+    rootId: args.rootRunUlid,
+    statuses: status && storedStatuses(status),
+    createdSince: ago(args.since),
+    idleSince: ago(args.idle),
   };
 }
 
@@ -78,10 +87,19 @@ export const readActions = {
       'The default reply is compact, for polling; waitSeconds is better still. includeWaits shows callback URLs and tokens. stepKey, offset and limitChars page one result as text (offset alone: the output of the run). limit and cursor page children, attemptsCursor attempts.',
     access: 'view',
     args: {
-      ...{ runUlid, waitSeconds, includeSteps: flag, includeWaits: flag, includeChildren: flag },
-      ...{ includeAcceptedInputs: flag, includeDefinition: flag, includeDependencies: flag },
-      ...{ stepKey: text().optional(), ...textPaging },
-      ...{ limit: z.int().min(1).max(500).optional(), cursor: text().optional(), attemptsCursor: numericCursor },
+      runUlid,
+      waitSeconds,
+      includeSteps: flag,
+      includeWaits: flag,
+      includeChildren: flag,
+      includeAcceptedInputs: flag,
+      includeDefinition: flag,
+      includeDependencies: flag,
+      stepKey: text().optional(),
+      ...textPaging,
+      limit: z.int().min(1).max(500).optional(),
+      cursor: text().optional(),
+      attemptsCursor: numericCursor,
     },
     examples: [
       { runUlid: '<completedRunUlid>', waitSeconds: 30 },
@@ -127,8 +145,12 @@ export const readActions = {
     guidance: 'Payloads are left out unless includePayload is true.',
     access: 'view',
     args: {
-      ...{ runUlid, afterSeq: z.int().min(0).optional(), cursor: numericCursor },
-      ...{ eventTypes: z.array(text()).max(50).optional(), includePayload: flag, limit: count(500, 100) },
+      runUlid,
+      afterSeq: z.int().min(0).optional(),
+      cursor: numericCursor,
+      eventTypes: z.array(text()).max(50).optional(),
+      includePayload: flag,
+      limit: count(500, 100),
     },
     examples: [{ runUlid: '<completedRunUlid>', eventTypes: ['step_completed'], includePayload: true }],
     async run({ runUlid, cursor, afterSeq, ...query }, { service }) {

@@ -38,13 +38,21 @@ export async function saveDefinition(service: Service, request: Request, compile
     await tx.lock('catalog');
     const [existing] = await findDefinitions(tx.db, { workflowKey, version });
     const row: DefinitionRow = {
-      ...{ workflowKey, version, revisionId, contentHash, format, name, description },
+      workflowKey,
+      version,
+      revisionId,
+      contentHash,
+      format,
+      name,
+      description,
       calls: encode([...new Set(callsOf(plan).map(childTargetName))]),
       packKey: saving.packKey ?? compiled.packKey ?? existing?.packKey ?? null,
       capabilityKey: saving.capabilityKey ?? compiled.capabilityKey ?? existing?.capabilityKey ?? null,
       sourceRelpath: saving.sourceRelpath ?? existing?.sourceRelpath ?? null,
       managedBy: saving.fromPack ? 'pack' : 'local',
-      ...{ lifecycleStatus: 'active', createdAt: existing?.createdAt ?? tx.now, updatedAt: tx.now },
+      lifecycleStatus: 'active',
+      createdAt: existing?.createdAt ?? tx.now,
+      updatedAt: tx.now,
     };
     if (existing) checkReplacement(existing, row, saving);
     else if (saving.overwrite)

@@ -29,13 +29,11 @@ function receiptOf(run: RunRow, waitId: string, receipt: Receipt): InputReceipt 
   if (receipt.is === 'ignored') return { accepted: false, duplicate: false, ignored: true, ...place };
   const { id, round, body } = receipt.delivery;
   return {
-    ...{
-      accepted: true,
-      duplicate: receipt.is === 'duplicate',
-      inputUlid: id,
-      ...place,
-      outcome: decode(body).outcome,
-    },
+    accepted: true,
+    duplicate: receipt.is === 'duplicate',
+    inputUlid: id,
+    ...place,
+    outcome: decode(body).outcome,
     ...(round === null ? { early: true, waitUlid: null } : { waitUlid: waitUlid(run.id, round) }),
   };
 }

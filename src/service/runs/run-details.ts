@@ -23,14 +23,19 @@ export function attemptView(row: AttemptRow) {
   return {
     stepRunUlid: attemptUlid(runId, row.ref),
     runUlid: runId,
-    ...{ stepKey, path, name, kind, attempt },
+    stepKey,
+    path,
+    name,
+    kind,
+    attempt,
     status: shownStatus(row.status),
     inputJson: inputOf(row),
     outputJson: decodeIfAny(row.output) ?? null,
     errorJson: errorView(decodeIfAny(row.error)),
     gateEvidenceJson: decodeIfAny(row.evidence) ?? null,
     metaJson: decodeIfAny(row.meta),
-    ...{ startedAt, endedAt },
+    startedAt,
+    endedAt,
   };
 }
 

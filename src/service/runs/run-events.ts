@@ -33,7 +33,10 @@ export async function listEvents({ store }: Service, run: RunRow, query: EventQu
     const { round, payload, ...links } = decodeIfAny(row.detail) ?? {};
     const path = row.attemptRef?.replace(/[~#].*/, '');
     events.push({
-      ...{ seq: row.seq, eventType: row.type, runUlid: run.id, createdAt: row.at },
+      seq: row.seq,
+      eventType: row.type,
+      runUlid: run.id,
+      createdAt: row.at,
       ...(row.stepKey && { stepKey: row.stepKey }),
       ...(row.attemptRef && {
         stepRunUlid: attemptUlid(run.id, row.attemptRef),

@@ -136,7 +136,10 @@ export function waitView(service: Service, wait: WaitRow, caller: Caller) {
   return {
     waitUlid: waitUlid(runId, wait.round),
     runUlid: runId,
-    ...{ stepKey, path, waitId, status },
+    stepKey,
+    path,
+    waitId,
+    status,
     stepRunUlid: attemptUlid(runId, wait.attemptRef),
     kind: 'workflow_input',
     awaits: wait.kind,

@@ -62,7 +62,14 @@ export async function startRun(service: Service, request: Request, prepare: () =
   }
   const [taskKey = null, projectKey = null] = scopeKeys.map((key) => scopeOf(key, start[key], inputs[key]));
   const run = {
-    ...{ revision, family, origin, options, rerunOf, inputs, taskKey, projectKey },
+    revision,
+    family,
+    origin,
+    options,
+    rerunOf,
+    inputs,
+    taskKey,
+    projectKey,
     contextRef: start.contextRef ?? taskKey,
     actor: await knownActor(store.db, start.actorHandle ?? 'pm'),
     owner: request.caller.name,
@@ -155,22 +162,18 @@ export function rerun(
       (await findDefinitions(db, { workflowKey: plan.key, version: plan.version })).forEach(requireActive);
     }
     return {
-      ...{
-        revision,
-        children,
-        family: source.family,
-        cwd: source.cwd,
-        rerunOf: sourceId,
-        options: decode(values.options),
-      },
+      revision,
+      children,
+      family: source.family,
+      cwd: source.cwd,
+      rerunOf: sourceId,
+      options: decode(values.options),
       origin: source.origin === 'test' ? 'test' : 'start',
       inputs: changes.inputs ?? decode(values.inputs),
       actorHandle: changes.actorHandle,
-      ...{
-        taskKey: source.taskKey ?? undefined,
-        projectKey: source.projectKey ?? undefined,
-        contextRef: source.contextRef ?? undefined,
-      },
+      taskKey: source.taskKey ?? undefined,
+      projectKey: source.projectKey ?? undefined,
+      contextRef: source.contextRef ?? undefined,
     };
   });
 }
