@@ -1,3 +1,4 @@
+import { agentEffects } from '../activities/agents/effects.js';
 import { builtInTools } from '../activities/built-in-tools.js';
 import type { Effect } from '../activities/effect.js';
 import { commandEffect } from '../activities/effects/command.js';
@@ -22,6 +23,7 @@ export function createEffects(service: Service, supervisor: Supervisor) {
     http,
     tool: toolEffect(connections, builtIns),
     userTool: userToolEffect(supervisor, settings, (pin) => findUserTool(store.db, pin)),
+    ...agentEffects({ store, settings, connections }),
   };
   return { effects, builtInTools: Object.keys(builtIns) };
 }

@@ -1,8 +1,9 @@
 import type { Service } from '../service/service.js';
+import { crewhelmTools } from './crewhelm/tools.js';
 import { pmWorkflowTool } from './pm/tool.js';
 import type { Tool } from './tool.js';
 
 /** The tools that agents see. */
 export function mcpTools(service: Service): Tool[] {
-  return [pmWorkflowTool(service)];
+  return [pmWorkflowTool(service), ...crewhelmTools(service)];
 }

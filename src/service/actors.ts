@@ -1,3 +1,4 @@
+import { findAgent } from '../store/agents/agents.js';
 import type { Db } from '../store/store.js';
 import type { Caller } from './access.js';
 import { Refusal } from './refusal.js';
@@ -12,6 +13,7 @@ export async function knownActor(db: Db, handle: string): Promise<string> {
   const name = bareHandle(handle);
   if (reservedNames.includes(name)) return name;
   if (await db.selectFrom('tokens').select('name').where('name', '=', name).executeTakeFirst()) return name;
+  if ((await findAgent(db, name))?.handle === name) return name;
   const known = `a registered Agent's handle, a token's name, "operator" or "pm"`;
   throw new Refusal('invalid_request', `actorHandle "${handle}" is not known. Give ${known}, or leave it out.`);
 }

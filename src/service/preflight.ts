@@ -9,15 +9,18 @@ import { authoredId, childTargetName, innerSteps, type Plan, type Step } from '.
 import type { RunOptions } from '../interpreter/state.js';
 import { childMocks } from '../interpreter/steps/child.js';
 import type { Revision } from '../store/revisions.js';
+import { agentChecks } from './agents/preflight-checks.js';
 import type { Service } from './service.js';
 
 /** One that is `tolerable` is a warning everywhere. Any other is a warning in `validate`, and refuses a start. */
 export type Finding = { code: string; message: string; tolerable?: true };
 
-/** `args` holds what is known before the run starts. */
-type EffectCheck = (service: Service, args: JsonObject) => Promise<Finding | undefined>;
+/** `args` holds what is known before the run starts. `given` also names the arguments that are not known yet. */
+type EffectCheck = (service: Service, args: JsonObject, given: string[]) => Promise<Finding | undefined>;
 
 const effectChecks: Record<string, EffectCheck> = {
+  ...agentChecks,
+
   async tool({ builtInTools, connections, settings }, { id }) {
     if (builtInTools.includes(asText(id))) return undefined;
     const found = connections.findTool(asText(id), (text) => fillSecrets(text, (name) => secretOf(settings, name)));
@@ -69,7 +72,9 @@ export async function preflight(
       if (action.kind === 'effect' && !options.mockOnly) {
         const args = knownValue(action.args, known);
         const check = effectChecks[action.effect];
-        if (check && isJsonObject(args)) note(JSON.stringify([action.effect, args]), () => check(service, args));
+        const given = action.args.kind === 'object' ? Object.keys(action.args.fields) : [];
+        if (check && isJsonObject(args))
+          note(JSON.stringify([action.effect, args, given]), () => check(service, args, given));
         for (const node of nodesOf(action.args)) {
           if (node.kind === 'secret') note(`secret ${node.name}`, async () => missingSecret(service, node.name));
         }

@@ -11,12 +11,19 @@ const runTables = [
   'outbox',
   'effects',
   'blobs',
+  'stagedWorkflows',
+  'agentRuns',
+  'transcripts',
+  'briefUses',
 ] as const;
 
 /** Leaves a note for the reconciler, which deletes the runs' histories in Temporal. */
 export async function deleteRuns(tx: Tx, runIds: string[]): Promise<void> {
   for (const ids of inChunks(runIds)) {
     for (const table of runTables) await tx.db.deleteFrom(table).where('runId', 'in', ids).execute();
+    // A staged plan holds the names of its stages, and belongs to its one run.
+    const plans = tx.db.selectFrom('runs').select('revisionId').where('id', 'in', ids);
+    await tx.db.deleteFrom('revisions').where('id', 'in', plans).where('format', '=', 'staged').execute();
     await tx.db.deleteFrom('runs').where('id', 'in', ids).execute();
     await tx.db
       .insertInto('purges')

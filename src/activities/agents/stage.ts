@@ -106,7 +106,7 @@ async function openAttempt(db: Db, plan: StagedPlan, index: number, context: Eff
     schema: isLast && outputContract.kind === 'json' ? outputContract.schema.jsonSchema : undefined,
     cwd: context.cwd,
     sealed: deferral && [{ placeholder: callbackPlaceholder, node: callback, hidden: true as const }],
-    details: { index, isLast, ...(window && { window }) } satisfies Details,
+    details: { index, isLast, ...(window && { window }), briefs: plan.briefs, outputContract },
   };
   return { purpose: 'stage', conversationId, assignment };
 }

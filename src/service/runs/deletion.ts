@@ -50,10 +50,14 @@ export async function deleteRun(
       reason: deletion.reason,
     });
   });
-  await purgeDeleted(service).catch(() =>
+  await purgeSoon(service);
+  return result;
+}
+
+export function purgeSoon(service: Service): Promise<void> {
+  return purgeDeleted(service).catch(() =>
     service.log.warn('Temporal is away; the reconciler will delete the histories.'),
   );
-  return result;
 }
 
 /** Deletes what lies outside the store: Temporal's histories and the scratch folders. */

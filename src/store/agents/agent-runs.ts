@@ -1,6 +1,7 @@
 import { sql } from 'kysely';
+import type { Json } from '../../interpreter/json.js';
 import { newId } from '../ids.js';
-import { decode, encode } from '../json-text.js';
+import { decode, decodeIfAny, encode } from '../json-text.js';
 import type { Db, Tx } from '../store.js';
 import { prefixedId } from './agents.js';
 import type { AgentRunRow, Assignment, Entry, Progress, Usage } from './tables.js';
@@ -74,6 +75,12 @@ export async function isNextInConversation(db: Db, { conversationId, seq }: Agen
   if (seq === 1) return true;
   const earlier = agentRunsOf(db).where('conversationId', '=', conversationId).where('seq', '<', seq);
   return !(await earlier.where('endedAt', 'is', null).limit(1).executeTakeFirst());
+}
+
+export async function answerOf(db: Db, id: string): Promise<Json | undefined> {
+  return decodeIfAny(
+    (await db.selectFrom('agentRuns').select('answer').where('id', '=', id).executeTakeFirst())?.answer,
+  );
 }
 
 export async function transcriptOf(db: Db, agentRunId: string): Promise<(Entry & { at: number })[]> {

@@ -1,0 +1,128 @@
+import equal from 'fast-deep-equal';
+import { defaultLimits } from '../../activities/agents/persona.js';
+import { type Agent, findAgent, putAgent } from '../../store/agents/agents.js';
+import type { AgentDefinition, AgentRow, Limits } from '../../store/agents/tables.js';
+import { audit } from '../../store/events.js';
+import { decode } from '../../store/json-text.js';
+import type { Db, Tx } from '../../store/store.js';
+import { Refusal } from '../refusal.js';
+import { once, type Request } from '../requests.js';
+import type { Service } from '../service.js';
+import { containing, type Paging, pageBy } from './listing.js';
+import { isoTime } from './run-view.js';
+
+export type AgentRef = { id: string; revision: number };
+
+export type AgentFields = Pick<AgentDefinition, 'name' | 'instructions'> &
+  Partial<Omit<AgentDefinition, 'executionLimits'>> & { executionLimits?: Partial<Limits> };
+
+const defaults = { model: 'default', skills: [], allow: [], connections: [], capabilities: [] };
+
+export async function requireAgent(db: Db, id: string): Promise<Agent> {
+  const agent = await findAgent(db, id);
+  if (agent) return agent;
+  throw new Refusal('agent_not_found', `There is no Agent "${id}". List them with crewhelm_inspect_agents.`);
+}
+
+export async function requireCurrentAgent(db: Db, { id, revision }: AgentRef): Promise<Agent> {
+  const agent = await requireAgent(db, id);
+  if (agent.revision !== revision) {
+    const message = `The Agent is at revision ${agent.revision}, not ${revision}. Inspect it, and use the Agent that is returned.`;
+    throw new Refusal('revision_conflict', message);
+  }
+  if (agent.status === 'active') return agent;
+  throw new Refusal('agent_unavailable', `The Agent "${agent.handle}" is disabled. Create another.`);
+}
+
+export async function createAgent(service: Service, request: Request, fields: AgentFields) {
+  const { result, isRepeat } = await once(service, request, async (tx) => {
+    await tx.lock('agents');
+    const handle = fields.handle ?? (await handleFor(tx.db, fields.name));
+    const executionLimits = { ...defaultLimits, ...fields.executionLimits };
+    return save(tx, request, { ...defaults, ...fields, handle, executionLimits });
+  });
+  return { created: !isRepeat, agent: await inspectAgent(service, result) };
+}
+
+/** A field that is left out keeps its value, so that a client that does not know of grants cannot drop them. */
+export async function replaceAgent(service: Service, request: Request, ref: AgentRef, fields: AgentFields) {
+  const { result, isRepeat } = await once(service, request, async (tx) => {
+    await tx.lock('agents');
+    const { definition: before, ...row } = await requireCurrentAgent(tx.db, ref);
+    const executionLimits = { ...before.executionLimits, ...fields.executionLimits };
+    const definition = { ...before, ...fields, executionLimits };
+    if (equal(definition, before)) throw new Refusal('no_changes', 'The Agent is already as given.');
+    return save(tx, request, definition, row);
+  });
+  return { updated: !isRepeat, agent: await inspectAgent(service, result) };
+}
+
+async function save(tx: Tx, request: Request, definition: AgentDefinition, previous?: AgentRow): Promise<AgentRef> {
+  const holder = await findAgent(tx.db, definition.handle);
+  if (holder?.status === 'active' && holder.id !== previous?.id) {
+    const message = `The Agent ${holder.id} has the handle "${definition.handle}". Choose another, or replace that Agent.`;
+    throw new Refusal('invalid_request', message);
+  }
+  const { id, revision } = await putAgent(tx, definition, previous);
+  await audit(tx, request.caller.name, previous ? 'replace_agent' : 'create_agent', `${id}@${revision}`);
+  return { id, revision };
+}
+
+async function handleFor(db: Db, name: string): Promise<string> {
+  const base =
+    name
+      .toLowerCase()
+      .match(/[\p{L}\p{M}\p{N}]+/gu)
+      ?.join('-') ?? 'agent';
+  for (let count = 1; ; count++) {
+    const handle = count === 1 ? base : `${base}-${count}`;
+    if ((await findAgent(db, handle))?.status !== 'active') return handle;
+  }
+}
+
+export async function disableAgents(service: Service, request: Request, refs: AgentRef[]) {
+  const { result } = await once(service, request, async (tx) => {
+    await tx.lock('agents');
+    const receipts = [];
+    for (const ref of refs) {
+      receipts.push({ agentId: ref.id, expectedRevision: ref.revision, outcome: await disable(tx, request, ref) });
+    }
+    return receipts;
+  });
+  return { receipts: result };
+}
+
+async function disable(tx: Tx, request: Request, { id, revision }: AgentRef): Promise<string> {
+  const agent = await findAgent(tx.db, id);
+  if (!agent) return 'agent_not_found';
+  if (agent.revision !== revision) return 'revision_conflict';
+  if (agent.status === 'disabled') return 'already_disabled';
+  await tx.db.updateTable('agents').set({ status: 'disabled' }).where('id', '=', agent.id).execute();
+  await audit(tx, request.caller.name, 'disable_agent', agent.id);
+  return 'disabled';
+}
+
+function shortView({ id, revision, name, handle, model, status, createdAt }: AgentRow) {
+  return { id, revision, name, handle, model, status, createdAt: isoTime(createdAt) };
+}
+
+export async function inspectAgent({ store: { db } }: Service, ref: { id: string; revision?: number }) {
+  const agent = await requireAgent(db, ref.id);
+  const { revision = agent.revision } = ref;
+  const revisions = db.selectFrom('agentRevisions').select('definition').where('agentId', '=', agent.id);
+  const row = await revisions.where('revision', '=', revision).executeTakeFirst();
+  if (!row) throw new Refusal('agent_not_found', `The Agent has revisions 1 to ${agent.revision}, not ${revision}.`);
+  return { ...shortView(agent), revision, ...decode(row.definition), capabilityGrants: [], blueprint: null };
+}
+
+export async function listAgents(
+  { store }: Service,
+  { name, model, status, cursor, limit }: Paging & Partial<Pick<AgentRow, 'name' | 'model' | 'status'>>,
+) {
+  let agents = store.db.selectFrom('agents').selectAll();
+  if (name) agents = agents.where(containing('name', name));
+  if (model) agents = agents.where('model', '=', model);
+  if (status) agents = agents.where('status', '=', status);
+  const { rows, nextCursor } = await pageBy(agents, 'position', { cursor, limit });
+  return { agents: rows.map(shortView), nextCursor };
+}
