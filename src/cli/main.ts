@@ -1,17 +1,33 @@
 #!/usr/bin/env node
-import { Command } from 'commander';
+import { Command, CommanderError } from 'commander';
 import { serverInfo } from '../mcp/handshake.js';
 import { Refusal } from '../service/refusal.js';
+import { addDecisionCommands } from './commands/decisions.js';
 import { addDefinitionCommands } from './commands/definitions.js';
+import { addRunCommands } from './commands/runs.js';
 import { addServiceCommands } from './commands/service.js';
+import { addTokenCommands } from './commands/tokens.js';
+import { note } from './terminal.js';
+
+const refusedExitCode = 2;
 
 const program = new Command('holdfast')
   .description('Durable workflows for AI agents: MCP in, Temporal underneath.')
   .version(serverInfo.version)
-  .showHelpAfterError('Add --help to see the usage.');
+  .showHelpAfterError('Add --help to see the usage.')
+  .exitOverride();
 
 // A file in commands/ only declares its commands. Each action imports its code when it runs, which keeps start-up short.
-for (const addCommands of [addServiceCommands, addDefinitionCommands]) addCommands(program);
+const groups = {
+  'Runs:': [addRunCommands],
+  'Decisions:': [addDecisionCommands],
+  'Catalog:': [addDefinitionCommands],
+  'Service:': [addServiceCommands, addTokenCommands],
+};
+for (const [heading, adders] of Object.entries(groups)) {
+  for (const addCommands of adders) addCommands(program.commandsGroup(heading));
+}
+program.helpCommand(true);
 
 // The reader has left, as `head` does.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
@@ -22,6 +38,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 try {
   await program.parseAsync();
 } catch (error) {
-  console.error(`holdfast: ${error instanceof Error ? error.message : error}`);
-  process.exit(error instanceof Refusal ? 2 : 1);
+  if (error instanceof CommanderError) process.exit(error.exitCode && refusedExitCode);
+  note(`holdfast: ${error instanceof Error ? error.message : error}`);
+  process.exit(error instanceof Refusal ? refusedExitCode : 1);
 }

@@ -8,7 +8,7 @@ import { liveRecord } from '../host/service-record.js';
 import type { Reply } from '../mcp/tool.js';
 import { Refusal } from '../service/refusal.js';
 
-interface CallOptions {
+export interface CallOptions {
   signal?: AbortSignal;
   /** Whether to start the local service if it is not running. Default true. */
   autoStart?: boolean;

@@ -2,6 +2,7 @@ import { homePath } from '../host/home.js';
 import { liveRecord, type ServiceRecord } from '../host/service-record.js';
 import { serverInfo } from '../mcp/handshake.js';
 import { ConnectionLost, callTool, remoteUrl, Unreachable } from './service-client.js';
+import { print, printJson } from './terminal.js';
 
 type Status = ServiceRecord & { problems: string[] };
 
@@ -24,7 +25,7 @@ export async function readStatus(): Promise<Status | undefined> {
   }
 }
 
-async function versionProblems(version: string): Promise<string[]> {
+export async function versionProblems(version: string): Promise<string[]> {
   if (version === serverInfo.version) return [];
   const { lt } = await import('semver');
   if (!lt(version, serverInfo.version)) return [];
@@ -50,8 +51,8 @@ function describe({ state, version, pid, role, url, temporal, waitingFor, proble
 export async function status({ json }: { json?: boolean }): Promise<void> {
   const found = await readStatus();
   found?.problems.push(...(await versionProblems(found.version)));
-  if (json) console.log(JSON.stringify({ running: found !== undefined, ...found }, null, 2));
-  else if (found) console.log(describe(found));
-  else if (remoteUrl()) console.log(`No service answers at ${remoteUrl()}.`);
-  else console.log(`Holdfast is not running in ${homePath()}. Any command that needs it starts it.`);
+  if (json) printJson({ running: found !== undefined, ...found });
+  else if (found) print(describe(found));
+  else if (remoteUrl()) print(`No service answers at ${remoteUrl()}.`);
+  else print(`Holdfast is not running in ${homePath()}. Any command that needs it starts it.`);
 }

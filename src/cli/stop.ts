@@ -8,6 +8,7 @@ import { durationMs } from '../interpreter/duration.js';
 import { Refusal } from '../service/refusal.js';
 import { ConnectionLost, callTool, remoteUrl, Unreachable } from './service-client.js';
 import { readStatus } from './status.js';
+import { note } from './terminal.js';
 
 /** A service that was killed leaves its record, and perhaps its Temporal server. */
 async function clearRemains(home: string): Promise<void> {
@@ -41,7 +42,7 @@ export async function stop({ drain }: { drain: string }): Promise<void> {
       const current = await readStatus();
       if (current ? current.pid !== service.pid : !(home && isHomeLocked(home))) break;
       const waitingFor = current?.waitingFor.join(', ') ?? '';
-      if (waitingFor && waitingFor !== announced) console.error(`Waiting up to ${drain} for ${waitingFor}`);
+      if (waitingFor && waitingFor !== announced) note(`Waiting up to ${drain} for ${waitingFor}`);
       announced = waitingFor;
     }
   }

@@ -1,17 +1,14 @@
-import { readFileSync, statSync } from 'node:fs';
 import { parse } from 'node:path';
 import { checkChildren } from '../definitions/children.js';
 import { type Compiled, compileDefinition } from '../definitions/compile.js';
-import { decodeText } from '../definitions/source.js';
 import { messageOf } from '../interpreter/failure.js';
-import { limits, overLimit } from '../interpreter/limits.js';
 import type { ChildTarget, Plan } from '../interpreter/plan.js';
+import { diagnosticLine, readSource } from './source-file.js';
+import { counted, print, printJson } from './terminal.js';
 
 function compileFile(file: string): Compiled {
   try {
-    const { size } = statSync(file);
-    if (size > limits.definitionBytes) throw new Error(overLimit('The definition', size, limits.definitionBytes));
-    return compileDefinition({ text: decodeText(readFileSync(file), file), defaultName: parse(file).name });
+    return compileDefinition({ text: readSource(file), defaultName: parse(file).name });
   } catch (error) {
     const place = { path: '', line: 1, column: 1 };
     return {
@@ -20,8 +17,6 @@ function compileFile(file: string): Compiled {
     };
   }
 }
-
-const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 export function validate(paths: string[], { json }: { json?: boolean }): void {
   const compiled = paths.map((file) => ({ file, result: compileFile(file) }));
@@ -37,13 +32,11 @@ export function validate(paths: string[], { json }: { json?: boolean }): void {
   const invalid = files.filter(({ valid }) => !valid).length;
   if (invalid > 0) process.exitCode = 1;
   if (json) {
-    console.log(JSON.stringify({ valid: invalid === 0, files }, null, 2));
+    printJson({ valid: invalid === 0, files });
     return;
   }
   for (const { file, diagnostics } of files) {
-    for (const { line, column, severity, message, code } of diagnostics) {
-      console.log(`${file}:${line}:${column}: ${severity}: ${message} [${code}]`);
-    }
+    for (const diagnostic of diagnostics) print(diagnosticLine(file, diagnostic));
   }
-  console.log(`${counted(files.length - invalid, 'file')} valid${invalid > 0 ? `, ${invalid} with errors` : ''}.`);
+  print(`${counted(files.length - invalid, 'file')} valid${invalid > 0 ? `, ${invalid} with errors` : ''}.`);
 }

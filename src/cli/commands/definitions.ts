@@ -7,4 +7,17 @@ export function addDefinitionCommands(program: Command): void {
     .argument('<files...>')
     .option('--json', 'print JSON')
     .action(async (files, options) => (await import('../validate.js')).validate(files, options));
+  for (const [name, action, description] of [
+    ['retire', 'delete_definition', 'keep a saved version from being started; its runs stay'],
+    ['restore', 'restore_definition', 'make a retired version active again'],
+  ] as const) {
+    program
+      .command(name)
+      .description(description)
+      .argument('<key@version>')
+      .requiredOption('--reason <text>', 'why, for the record')
+      .option('--as <handle>', 'who, for the record')
+      .option('--json', 'print JSON')
+      .action(async (version, options) => (await import('../retirement.js')).setLifecycle(action, version, options));
+  }
 }

@@ -21,4 +21,9 @@ export function addServiceCommands(program: Command): void {
     .description('stop the service; runs resume at its next start')
     .option('--drain <duration>', 'how long running effects may take to finish', '30s')
     .action(async (options) => (await import('../stop.js')).stop(options));
+  program
+    .command('doctor')
+    .description('check Temporal, the store, the configuration, models and connections')
+    .option('--json', 'print JSON')
+    .action(async (options) => (await import('../doctor.js')).doctor(options));
 }

@@ -1,0 +1,63 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Json } from '../interpreter/json.js';
+import type { progressOf } from '../service/runs/progress.js';
+import { reconnecting } from './reconnecting.js';
+import { describeStop, describeWait, resultText } from './run-text.js';
+import { admin, pm, type Run } from './service-calls.js';
+import { elapsed, tinted } from './table.js';
+import { indented, note, oneLine, plain, printJson } from './terminal.js';
+
+type Progress = Awaited<ReturnType<typeof progressOf>>;
+
+/** Lets the reports of a busy run gather. */
+const pauseMs = 30;
+const interruptedExitCode = 130;
+const marks: Record<string, string> = { completed: '✓', skipped: '-', running: '…', waiting: '…' };
+
+function reportStep({ path, name, status, attempt, error, startedAt, endedAt }: Progress['steps'][number]): void {
+  const facts = [
+    name !== path && !path.endsWith(`.${name}`) && oneLine(name),
+    attempt > 1 && `attempt ${attempt}`,
+    status !== 'completed' && status,
+    endedAt !== null && status !== 'skipped' && elapsed(startedAt, endedAt),
+  ];
+  const mark = tinted(status, marks[status] ?? '✗', process.stderr);
+  console.error(`${mark} ${oneLine(path)}  ${facts.filter(Boolean).join(' · ')}`);
+  if (error) note(indented(oneLine(error), 4));
+}
+
+/** Into a pipe or a file, text goes exactly as it is. */
+function printResult(output: Json): void {
+  if (output === null) return;
+  if (typeof output !== 'string') printJson(output);
+  else process.stdout.write(`${process.stdout.isTTY ? plain(resultText(output)) : output}\n`);
+}
+
+/** Reports steps and waits on standard error until the run stops, and then prints its result. */
+export async function follow(runUlid: string, { json }: { json?: boolean }): Promise<void> {
+  process.once('SIGINT', () => {
+    note(`\nDetached. The run goes on.\n  holdfast show ${runUlid}\n  holdfast cancel ${runUlid}`);
+    process.exit(interruptedExitCode);
+  });
+  const announced = new Set<string>();
+  for (let after: Progress['position'] | undefined; ; await sleep(pauseMs)) {
+    const progress: Progress = await reconnecting((options) => admin('progress', { runUlid, after }, options));
+    // An open wait gets a longer report of its own.
+    for (const step of progress.steps)
+      if (step.endedAt !== null || !['wait', 'gate'].includes(step.kind)) reportStep(step);
+    for (const wait of progress.waits) {
+      if (!announced.has(wait.waitUlid))
+        console.error(tinted('waiting', '…', process.stderr), plain(describeWait(wait)));
+      announced.add(wait.waitUlid);
+    }
+    if (progress.isOver) break;
+    after = progress.position;
+  }
+
+  const { run } = await reconnecting((options) => pm<{ run: Run }>('get_run', { runUlid }, options));
+  const isCompleted = run.status === 'completed';
+  note(isCompleted ? `Completed in ${elapsed(run.createdAt, run.endedAt)}.` : describeStop(run));
+  if (json) printJson(run);
+  else if (isCompleted) printResult(run.outputJson);
+  process.exitCode = isCompleted ? 0 : 1;
+}

@@ -1,0 +1,54 @@
+import { asText, clip, type Json } from '../interpreter/json.js';
+import { questionsSchema } from '../interpreter/questions.js';
+import type { Run, Wait } from './service-calls.js';
+import { indented, oneLine, shellWord } from './terminal.js';
+
+/** What a wait is for, and how to end it. */
+export function describeWait(wait: Wait): string {
+  const step = oneLine(wait.path);
+  const outcomes = wait.expectedOutcomesJson;
+  if (!wait.humanGate) {
+    const lines = [`${step} waits for a callback (${oneLine(outcomes.join(', '))}).`];
+    if (!wait.callbackUrl) return lines.join('');
+    const url = `${wait.callbackUrl}?outcome=${encodeURIComponent(outcomes[0] ?? '')}`;
+    return [...lines, `  curl -X POST ${shellWord(url)}`].join('\n');
+  }
+  const target = `${wait.runUlid} ${shellWord(wait.path)}`;
+  const commands = [
+    outcomes.includes('answered') ? `holdfast answer ${target}` : `holdfast approve ${target}`,
+    ...(outcomes.includes('rejected') ? [`holdfast reject ${target}`] : []),
+    wait.consoleUrl ?? '',
+  ];
+  return [`${step} waits for a person:`, describeGate(wait), indented(commands.join('\n'))].join('\n');
+}
+
+/** Everything that the gate shows. Its lines are marked, so that none can pass for one of the CLI's own. */
+export function describeGate({ humanGate = {} }: Wait): string {
+  const { prompt, questions, approvalText: _yes, rejectionText: _no, ...details } = humanGate;
+  const asked = (questionsSchema.safeParse(questions).data ?? []).map((question) => {
+    const choices = 'options' in question ? question.options.map(({ id }) => id).join(', ') : question.type;
+    return `${question.id}: ${question.label} (${choices.replace(/^yes_no$/, 'yes, no')})`;
+  });
+  const shown = Object.entries(details).filter(([, value]) => value !== null);
+  const lines = [asText(prompt).trimEnd(), ...asked, ...shown.map(([name, value]) => `${name}: ${asText(value)}`)];
+  return indented(clip(lines.join('\n'), 20_000), 0).replace(/^/gm, '  │ ');
+}
+
+/** Why a stopped run did not complete, and what can be done. */
+export function describeStop({ runUlid, status, errorJson: error, halted }: Run): string {
+  const step = error?.path ?? error?.stepKey;
+  const state = halted ? 'is halted' : status === 'failed' ? 'failed' : `is ${status}`;
+  const lines = [
+    `Run ${runUlid} ${state}${step ? ` at ${oneLine(step)}` : ''}${error ? ` (${error.category}):` : '.'}`,
+  ];
+  if (error) lines.push(indented(error.message));
+  if (status === 'cancelled' || error?.category === 'terminated') return lines.join('\n');
+  const mayGoOn = error?.category !== 'needs_attention';
+  if (mayGoOn) lines.push(`${halted ? 'To go on' : 'To try again'}: holdfast retry ${runUlid}`);
+  if (status === 'blocked') lines.push(`To give up: holdfast cancel ${runUlid}`);
+  return lines.join('\n');
+}
+
+export function resultText(output: Json): string {
+  return typeof output === 'string' ? output : JSON.stringify(output, null, 2);
+}

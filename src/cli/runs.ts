@@ -1,0 +1,49 @@
+import type { Page } from '../service/paging.js';
+import { type ListedRun, pm } from './service-calls.js';
+import { elapsed, printTable } from './table.js';
+import { note, print, printJson } from './terminal.js';
+
+export interface RunFilters {
+  status?: string;
+  workflow?: string;
+  since?: string;
+  idle?: string;
+  category?: string;
+}
+
+/** Newest first. */
+export async function findRuns(filters: RunFilters & { children?: boolean }, limit = Number.POSITIVE_INFINITY) {
+  const { status, workflow: workflowKey, since, idle, category, children } = filters;
+  const query = { status, workflowKey, since, idle, category, rootOnly: !children };
+  const runs: ListedRun[] = [];
+  let cursor: string | null = null;
+  do {
+    const paging = { cursor, limit: Math.min(500, limit - runs.length) };
+    const reply: { runs: ListedRun[]; page: Page } = await pm('list_runs', { ...query, ...paging });
+    runs.push(...reply.runs);
+    cursor = reply.page.nextCursor;
+  } while (cursor && runs.length < limit);
+  return { runs, hasMore: cursor !== null };
+}
+
+export function printRuns(runs: ListedRun[]): void {
+  printTable(
+    ['RUN', 'WORKFLOW', 'STATUS', 'FOR', 'STEP', 'ERROR'],
+    runs.map(({ runUlid, workflowKey, status, statusSince, currentStepKey, errorJson: error }) => [
+      runUlid,
+      workflowKey,
+      status,
+      elapsed(statusSince),
+      error?.path ?? currentStepKey,
+      error && `${error.category}: ${error.message}`,
+    ]),
+  );
+}
+
+export async function runs(options: RunFilters & { children?: boolean; limit: number; json?: boolean }): Promise<void> {
+  const found = await findRuns(options, options.limit);
+  if (options.json) return printJson(found);
+  if (found.runs.length === 0) return print('No runs.');
+  printRuns(found.runs);
+  if (found.hasMore) note(`These are the newest ${options.limit}. Raise --limit for more.`);
+}

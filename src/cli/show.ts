@@ -1,0 +1,74 @@
+import { asText, clip } from '../interpreter/json.js';
+import type { stepTable } from '../service/runs/progress.js';
+import type { childrenView } from '../service/runs/run-details.js';
+import { describeStop, describeWait, resultText } from './run-text.js';
+import { printRuns } from './runs.js';
+import { admin, type Run, type Wait } from './service-calls.js';
+import { elapsed, printTable } from './table.js';
+import { counted, indented, oneLine, print, printJson } from './terminal.js';
+
+type Shown = Awaited<ReturnType<typeof stepTable>> & {
+  ok: true;
+  run: Run;
+  waits: Wait[];
+  children: Awaited<ReturnType<typeof childrenView>>;
+};
+
+function printFacts(run: Run): void {
+  const remark = run.stale ? ' (no worker is alive)' : run.cancelRequested ? ' (being cancelled)' : '';
+  const facts = {
+    Run: run.runUlid,
+    Workflow: `${run.workflowKey}@${run.workflowVersion}`,
+    Status: `${run.status} for ${elapsed(run.statusSince)}${remark}`,
+    Started: new Date(run.createdAt).toISOString(),
+    Parent: run.parentRunUlid,
+    Context: run.contextRef,
+    Inputs: asText(run.inputJson).replace(/^\{\}$/, ''),
+    'Temporal Web': run.temporalUrl,
+  };
+  for (const [label, text] of Object.entries(facts)) if (text) print(`${label.padEnd(14)}${oneLine(text, 500)}`);
+}
+
+function printSteps({ steps, stepsLeftOut, notStarted }: Shown): void {
+  printTable(
+    ['STEP', 'NAME', 'STATUS', 'ATTEMPT', 'TIME', 'ERROR'],
+    [
+      ...steps.map(({ path, stepKey, name, status, attempt, startedAt, endedAt, error }) => [
+        path,
+        name === stepKey ? null : name,
+        status,
+        attempt > 1 ? `${attempt}` : null,
+        elapsed(startedAt, endedAt),
+        error,
+      ]),
+      ...notStarted.map((id) => [id, null, 'not started']),
+    ],
+  );
+  if (stepsLeftOut > 0) print(`Left out: ${counted(stepsLeftOut, 'step')}.`);
+}
+
+export async function show(runUlid: string, { json }: { json?: boolean }): Promise<void> {
+  const shown = await admin<Shown>('show', { runUlid });
+  const { ok: _ok, ...data } = shown;
+  if (json) return printJson(data);
+  const { run, waits, children } = data;
+  printFacts(run);
+  print('');
+  printSteps(shown);
+  if (children.total > 0) {
+    print(
+      `\nChildren (${Object.entries(children.byStatus)
+        .map(([status, count]) => `${count} ${status}`)
+        .join(', ')}):`,
+    );
+    printRuns(children.runs);
+  }
+  for (const wait of waits) print(`\n${describeWait(wait)}`);
+  for (const { stepKey, kind, until } of run.waitingOn ?? []) {
+    if (until) print(`\n${oneLine(stepKey)} ${timerVerbs[kind] ?? 'times out'} at ${new Date(until).toISOString()}.`);
+  }
+  if (['failed', 'blocked', 'cancelled'].includes(run.status)) print(`\n${describeStop(run)}`);
+  else if (run.outputJson !== null) print(`\nResult:\n${indented(clip(resultText(run.outputJson), 4000))}`);
+}
+
+const timerVerbs: Record<string, string> = { sleep: 'wakes', retry: 'is tried again' };

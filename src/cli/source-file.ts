@@ -1,0 +1,26 @@
+import { readFileSync, statSync } from 'node:fs';
+import type { Diagnostic } from '../definitions/diagnostics.js';
+import { decodeText } from '../definitions/source.js';
+import { limits, overLimit } from '../interpreter/limits.js';
+import { Refusal } from '../service/refusal.js';
+
+/** The text of a definition or a manifest. */
+export function readSource(file: string): string {
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats) throw new Error(`There is no file ${file}.`);
+    if (stats.isDirectory()) throw new Error(`${file} is a folder.`);
+    if (stats.size > limits.definitionBytes) throw new Error(overLimit(file, stats.size, limits.definitionBytes));
+    return decodeText(readFileSync(file), file);
+  } catch (error) {
+    throw new Refusal('unreadable_file', (error as Error).message);
+  }
+}
+
+export function diagnosticLine(file: string, { line, column, severity, message, code }: Diagnostic): string {
+  return `${file}:${line}:${column}: ${severity}: ${message} [${code}]`;
+}
+
+export function diagnosticsIn(error: unknown): Diagnostic[] {
+  return (error instanceof Refusal && (error.extra.diagnostics as Diagnostic[] | undefined)) || [];
+}

@@ -1,0 +1,47 @@
+import Table from 'cli-table3';
+import ms from 'ms';
+import colours from 'picocolors';
+import { oneLine } from './terminal.js';
+
+const statusColours = new Map<string, 'green' | 'red' | 'yellow' | 'cyan' | 'dim'>([
+  ['completed', 'green'],
+  ['ok', 'green'],
+  ['failed', 'red'],
+  ['blocked', 'red'],
+  ['waiting', 'yellow'],
+  ['running', 'cyan'],
+  ['skipped', 'dim'],
+  ['cancelled', 'dim'],
+]);
+
+/** Colours `text` as befits the status, where the stream is a terminal. */
+export function tinted(status: string, text: string, stream: NodeJS.WriteStream): string {
+  const colour = statusColours.get(status);
+  return colour ? colours.createColors(Boolean(stream.isTTY) && stream.hasColors())[colour](text) : text;
+}
+
+export function elapsed(from: number, to: number | null = null): string {
+  const spanMs = Math.max(0, (to ?? Date.now()) - from);
+  return spanMs >= 1000 && spanMs < 10_000 ? `${(spanMs / 1000).toFixed(1)}s` : ms(spanMs);
+}
+
+const borders =
+  'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid middle';
+
+/** One line for each row. A column with nothing in it is left out. */
+export function printTable(head: string[], rows: (string | null | undefined)[][]): void {
+  const columns = head.flatMap((title, index) => (rows.some((row) => row[index]) ? { title, index } : []));
+  const table = new Table({
+    chars: Object.fromEntries(borders.split(' ').map((name) => [name, ''])),
+    style: { 'padding-left': 0, 'padding-right': 2, head: [], border: [] },
+  });
+  table.push(columns.map(({ title }) => title));
+  for (const row of rows) {
+    const cells = columns.map(({ title, index }) => {
+      const text = oneLine(row[index] ?? '', 120);
+      return title === 'STATUS' ? tinted(text, text, process.stdout) : text;
+    });
+    table.push(cells);
+  }
+  for (const line of table.toString().split('\n')) console.log(line.trimEnd());
+}

@@ -1,0 +1,88 @@
+import { z } from 'zod';
+import { compileDefinition } from '../../definitions/compile.js';
+import { requireAccess } from '../../service/access.js';
+import { requireValid } from '../../service/catalog/lookup.js';
+import { revisionToRun } from '../../service/catalog/runnable.js';
+import { requireRun } from '../../service/runs/lookup.js';
+import { openWaitViews, progressOf, stepTable } from '../../service/runs/progress.js';
+import { childrenView } from '../../service/runs/run-details.js';
+import { runView } from '../../service/runs/run-view.js';
+import { startRun } from '../../service/runs/starting.js';
+import { newOutput } from '../../service/runs/step-logs.js';
+import { action } from '../actions.js';
+import { object, text } from '../arguments.js';
+import { clientRequestId, runUlid } from '../pm/shared.js';
+
+/** Under the minute after which proxies drop a quiet request. */
+const holdMs = 25_000;
+
+export const followActions = {
+  run: action({
+    summary: 'Start the workflow with this name or, given `text`, the definition that the file of this name holds.',
+    access: 'use',
+    args: {
+      name: text(),
+      text: z.string().optional(),
+      inputs: object.optional(),
+      contextRef: text().optional(),
+      clientRequestId,
+    },
+    async run({ name, text, inputs, contextRef }, { service, request, caller }) {
+      if (text !== undefined) requireAccess(caller, 'full', 'Running a file');
+      const { runId, created } = await startRun(service, request, async () => {
+        const revision =
+          text === undefined
+            ? await revisionToRun(service, name)
+            : requireValid(compileDefinition({ text, defaultName: name }));
+        return { revision, inputs, contextRef, family: revision.format === 'graph' ? 'pm' : 'gc', origin: 'start' };
+      });
+      return { run: await runView(service, await requireRun(service, runId)), created };
+    },
+  }),
+
+  progress: action({
+    summary: 'Wait for the next steps and waits of a run.',
+    access: 'view',
+    args: { runUlid, after: z.strictObject({ seq: z.int().min(0), waits: text() }).optional() },
+    run: ({ runUlid, after }, { service, caller, signal }) =>
+      progressOf(service, runUlid, { caller, after, signal, timeoutMs: holdMs }),
+  }),
+
+  show: action({
+    summary: 'Read a run with a table of its steps, its open waits and its children.',
+    access: 'view',
+    args: { runUlid },
+    async run({ runUlid }, { service, caller }) {
+      const run = await requireRun(service, runUlid);
+      return {
+        run: await runView(service, run, { whole: true }),
+        ...(await stepTable(service, run)),
+        waits: await openWaitViews(service, run, caller),
+        children: await childrenView(service, run, 25),
+      };
+    },
+  }),
+
+  open_waits: action({
+    summary: 'List the open waits of a run and its descendants.',
+    access: 'view',
+    args: { runUlid, stepKey: text().optional() },
+    run: async ({ runUlid, stepKey }, { service, caller }) => ({
+      waits: await openWaitViews(service, await requireRun(service, runUlid), caller, stepKey),
+    }),
+  }),
+
+  logs: action({
+    summary: 'Read what the steps of a run have written since the last call.',
+    access: 'view',
+    args: {
+      runUlid,
+      stepKey: text().optional(),
+      after: z
+        .strictObject({ since: z.int(), read: z.record(z.string(), z.union([z.int().min(0), z.literal('all')])) })
+        .optional(),
+    },
+    run: async ({ runUlid, stepKey, after }, { service }) =>
+      newOutput(service, await requireRun(service, runUlid), stepKey, after),
+  }),
+};

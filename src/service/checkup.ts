@@ -1,0 +1,75 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import which from 'which';
+import { secretOf } from '../activities/effect-call.js';
+import { fillSecrets } from '../activities/redaction.js';
+import type { ModelConfig } from '../activities/settings.js';
+import { messageOf } from '../interpreter/failure.js';
+import { anyWorkerAlive } from '../store/workers.js';
+import { readWorkflowFolders } from './catalog/workflow-files.js';
+import type { Service } from './service.js';
+
+export type Check = { name: string; ok: boolean; detail: string };
+
+const patienceMs = 20_000;
+
+/** `probe` gives what it found, or throws what is wrong. */
+async function check(name: string, probe: () => Promise<string>): Promise<Check> {
+  const overdue = sleep(patienceMs, undefined, { ref: false }).then(() => {
+    throw new Error(`No answer within ${patienceMs / 1000} s.`);
+  });
+  return Promise.race([probe(), overdue]).then(
+    (detail) => ({ name, ok: true, detail }),
+    (thrown) => ({ name, ok: false, detail: messageOf(thrown) }),
+  );
+}
+
+/** A model is not called, since a call costs money. */
+async function describeModel(model: ModelConfig, fill: (text: string) => string): Promise<string> {
+  fill(JSON.stringify(model));
+  if (model.provider === 'acp') {
+    if (await which(fill(model.command), { nothrow: true })) return `The program ${model.command} is installed.`;
+    throw new Error(`The program ${model.command} is not on the service's PATH.`);
+  }
+  if (!model.baseUrl && !fill(model.apiKey ?? '').trim()) {
+    throw new Error(`It has no key. Add apiKey: "\${{ secrets.NAME }}" to it in config.yaml, and set that secret.`);
+  }
+  return `${model.provider} ${model.model}, ${model.apiKey ? 'with its key set' : 'with no key'}. It was not called.`;
+}
+
+/** Checks everything that runs depend on, as this process sees it. */
+export function checkUp({ store, temporal, settings, connections }: Service): Promise<Check[]> {
+  const config = settings.config();
+  const fill = (text: string) => fillSecrets(text, (name) => secretOf(settings, name));
+  const refuse = (problems: string[]) => {
+    if (problems.length > 0) throw new Error(problems.join('\n'));
+  };
+  return Promise.all([
+    check('Temporal', () => temporal.ping().then(() => 'It answers.')),
+    check('Store', () => store.ping().then(() => 'It answers.')),
+    check('Workers', async () => {
+      if (await anyWorkerAlive(store.db, Date.now())) return 'At least one is alive.';
+      throw new Error('None is alive, so no step runs. Start one with `holdfast serve --role worker`.');
+    }),
+    check('Configuration', async () => {
+      refuse(settings.problems());
+      fill(config.notify?.url ?? '');
+      return 'It is valid.';
+    }),
+    check('Workflow folders', async () => {
+      const files = await readWorkflowFolders(settings);
+      refuse(
+        files.flatMap(({ file, compiled }) =>
+          compiled.valid ? [] : `${file} is not valid. See \`holdfast validate\`.`,
+        ),
+      );
+      return `Valid files: ${files.length}.`;
+    }),
+    ...Object.entries(config.models).map(([name, model]) => check(`Model ${name}`, () => describeModel(model, fill))),
+    ...Object.keys(config.connections).map((name) =>
+      check(
+        `Connection ${name}`,
+        async () => `It answers. Tools: ${(await connections.listTools(name, fill)).length}.`,
+      ),
+    ),
+  ]);
+}
