@@ -1,7 +1,9 @@
 import type { Service } from '../../service/service.js';
 import { actionTool } from '../actions.js';
 import type { Tool } from '../tool.js';
+import { followActions } from './follow-actions.js';
 import { runActions } from './run-actions.js';
+import { setupActions } from './setup-actions.js';
 import { tokenActions } from './token-actions.js';
 
 /** What the CLI needs beyond the agents' tools. It is served under /api, and never over MCP. */
@@ -12,6 +14,8 @@ export function adminTool(service: Service): Tool {
     requestId: { name: 'clientRequestId', ignores: ['waitSeconds'] },
     actions: {
       ...runActions,
+      ...followActions,
+      ...setupActions,
       ...tokenActions,
     },
   });
