@@ -31,6 +31,15 @@ export interface Tables extends AgentTables {
   /** Deleted runs whose histories Temporal may still hold. */
   purges: { runId: string; dueAt: number };
   tokens: { name: string; hash: string; access: string; createdAt: number };
+  /** The console's sign-in links and sessions. `tokenHash` is null for the home's own tokens. */
+  consolePasses: {
+    hash: string;
+    kind: 'link' | 'session';
+    name: string;
+    access: string;
+    tokenHash: string | null;
+    expiresAt: number;
+  };
   /** What `gc.retain` keeps for later runs. */
   retained: { key: string; value: JsonText<Json>; updatedAt: number };
 }
