@@ -3,7 +3,7 @@ import type { Reply, Tool } from './tool.js';
 type Path = (string | number)[];
 type PageHint = (path: Path) => unknown;
 
-const replyLimitBytes = 64 * 1024;
+export const replyLimitBytes = 64 * 1024;
 /** Room for one marker, with its preview and the call that pages it. */
 const markerBytes = 1024;
 /** Room kept for the small fields, such as a status, that lie beside a value still to be replaced. */

@@ -3,7 +3,7 @@ import { WebStandardStreamableHTTPServerTransport } from '@modelcontextprotocol/
 import { CallToolRequestSchema, ErrorCode, ListToolsRequestSchema, McpError } from '@modelcontextprotocol/sdk/types.js';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import { serverInfo, serverOptions } from './handshake.js';
-import { limitReply } from './reply-limit.js';
+import { limitReply, replyLimitBytes } from './reply-limit.js';
 import type { CallContext, Tool } from './tool.js';
 import { toolResult } from './tool-result.js';
 
@@ -36,7 +36,9 @@ function createServer(tools: Tool[], context: CallContext): Server {
             // Fails only when the caller has gone, which the signal reports.
             sendNotification({ method: 'notifications/progress', params }).catch(() => {});
           };
-    return toolResult(limitReply(await tool.call(params.arguments ?? {}, { ...context, progress }), tool));
+    return toolResult(
+      limitReply(await tool.call(params.arguments ?? {}, { ...context, progress, replyLimitBytes }), tool),
+    );
   });
   return server;
 }

@@ -6,6 +6,8 @@ export interface CallContext {
   signal: AbortSignal;
   /** Present when the caller asked for progress notifications. */
   progress?: (message: string) => void;
+  /** Present when the transport cuts a larger reply down. */
+  replyLimitBytes?: number;
 }
 
 /** A failed call is `{ok: false, error: {code, message}}`. */
