@@ -44,6 +44,7 @@ async function bundle() {
   const { bundleWorkflowCode, DefaultLogger } = await import('@temporalio/worker');
   const { code } = await bundleWorkflowCode({
     workflowsPath: resolve('dist/workflows/index.js'),
+    payloadConverterPath: resolve('dist/workflows/payload-converter.js'),
     // The expression environment is then built once for the worker, not once for each run.
     preloadModules: [resolve('dist/interpreter/cel.js')],
     logger: new DefaultLogger('WARN'),

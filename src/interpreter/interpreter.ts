@@ -53,10 +53,6 @@ export class Interpreter {
     return task !== undefined && !(this.state.transitionsLeft === 0 && this.isTransition(task));
   }
 
-  awaitsEffects(): boolean {
-    return Object.keys(this.state.effects).length > 0;
-  }
-
   summary(): RunSummary {
     return summarize(this.machine, this.state.agenda.length > 0 && !this.hasWork());
   }

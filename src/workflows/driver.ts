@@ -1,15 +1,17 @@
-import { CancellationScope, condition, sleep, startChild, workflowInfo } from '@temporalio/workflow';
+import { type CancellationScope, condition, startChild, workflowInfo } from '@temporalio/workflow';
 import type { Closed, Loaded, Startable } from '../activities/contract.js';
 import { Interpreter } from '../interpreter/interpreter.js';
 import type { Change, Command, RunEvent, RunSummary } from '../interpreter/protocol.js';
-import type { Timer } from '../interpreter/state.js';
 import { hasSearchAttributes, showSummary } from './display.js';
 import { EffectLanes } from './effect-lanes.js';
-import { startOptionsOf, summaryText, type WorkflowInput, workflowTypeOf } from './names.js';
+import { startOptionsOf, type WorkflowInput, workflowTypeOf } from './names.js';
 import { local, ordinary } from './proxies.js';
+import { Timers } from './timers.js';
 
 /** Short histories replay well within a workflow task's timeout. */
 const maxHistoryLength = 1500;
+/** Temporal fails a task that leaves 2,000 children pending. The outbox starts those past this number. */
+const maxChildrenInTask = 256;
 
 export type Inbox = NonNullable<WorkflowInput['carried']>;
 
@@ -29,7 +31,8 @@ export class Driver {
     },
     track: (work, isLocal) => this.track(work, isLocal),
   });
-  private readonly timers = new Map<string, CancellationScope>();
+  private readonly timers: Timers;
+  private childrenInTask = 0;
   private changes: Change[] = [];
   private now: number;
   /** The store is behind, and whether it has to catch up now rather than at the next pause. */
@@ -39,6 +42,7 @@ export class Driver {
   private isYielding = false;
   /** Local activities and child starts under way, which an execution must not close on. */
   private unfinished = 0;
+  private isHistoryLong = false;
   /** Once set, the state is frozen for the next execution, which joins its effects and sets its timers again. */
   private isContinuing = false;
   private ending?: Closed | { is: 'continues' } | { is: 'fault'; error: unknown };
@@ -50,6 +54,15 @@ export class Driver {
   ) {
     this.interpreter = new Interpreter(loaded.plan, loaded.state);
     this.now = loaded.at;
+    this.timers = new Timers(scope, {
+      onFired: (id, { at }) => {
+        this.taskBegan();
+        this.now = Math.max(this.now, at);
+        this.apply({ type: 'timer', id });
+        this.react();
+      },
+      track: (elapsed) => this.track(elapsed, false),
+    });
   }
 
   async run(wasWoken: boolean): Promise<Closed | { is: 'continues' }> {
@@ -82,7 +95,8 @@ export class Driver {
     const { continueAsNewSuggested, historyLength } = workflowInfo();
     this.now = Math.max(this.now, Date.now());
     this.lanes.taskBegan();
-    this.isContinuing ||= continueAsNewSuggested || historyLength > maxHistoryLength;
+    this.childrenInTask = 0;
+    this.isHistoryLong ||= continueAsNewSuggested || historyLength > maxHistoryLength;
   }
 
   private apply(event: RunEvent): void {
@@ -94,8 +108,8 @@ export class Driver {
   private carryOut(commands: Command[]): void {
     for (const command of commands) {
       if (command.type === 'runEffect') this.lanes.add(command.request);
-      else if (command.type === 'setTimer') this.setTimer(command.id, command.timer);
-      else if (command.type === 'clearTimer') this.clearTimer(command.id);
+      else if (command.type === 'setTimer') this.timers.set(command.id, command.timer);
+      else if (command.type === 'clearTimer') this.timers.clear(command.id);
       else {
         this.changes.push(command);
         this.mustReport ||= command.type !== 'attempt';
@@ -105,14 +119,17 @@ export class Driver {
 
   private react(): void {
     if (this.ending) return;
+    // Only now, after the event at hand, so that every execution moves the run on.
+    this.isContinuing ||= this.isHistoryLong;
     if (this.isContinuing) {
       if (!this.isReporting) this.report();
       return;
     }
+    this.timers.dispatch(this.now);
     const { handedOff, needsNewTask } = this.lanes.dispatch(this.now);
     const yields = (needsNewTask || this.interpreter.hasWork()) && !this.isYielding;
     if (yields) this.yieldTask();
-    this.mustReport ||= this.isAhead && (handedOff || yields || !this.interpreter.awaitsEffects());
+    this.mustReport ||= this.isAhead && (handedOff || yields || !this.lanes.awaitsQuickEffects());
     if (this.mustReport && !this.isReporting) this.report();
   }
 
@@ -159,35 +176,13 @@ export class Driver {
   }
 
   private startChild(child: Startable): void {
+    if (++this.childrenInTask > maxChildrenInTask) return;
     const options = { ...startOptionsOf(child, hasSearchAttributes()), parentClosePolicy: 'ABANDON' } as const;
     // If it cannot start now, the outbox starts it. Its outcome comes as a message, which outlives this execution.
     this.track(
       startChild(workflowTypeOf(child), options).catch(() => {}),
       true,
     );
-  }
-
-  private setTimer(id: string, { at, summary }: Timer): void {
-    const scope = new CancellationScope({ cancellable: true, parent: this.scope });
-    this.timers.set(id, scope);
-    const fired = () => {
-      if (this.timers.get(id) !== scope) return;
-      this.timers.delete(id);
-      this.taskBegan();
-      this.now = Math.max(this.now, at);
-      this.apply({ type: 'timer', id });
-      this.react();
-    };
-    const elapsed = scope.run(() => sleep(Math.max(1, at - this.now), { summary: summaryText(summary) }));
-    this.track(
-      elapsed.then(fired, () => {}),
-      false,
-    );
-  }
-
-  private clearTimer(id: string): void {
-    this.timers.get(id)?.cancel();
-    this.timers.delete(id);
   }
 
   private track(work: Promise<unknown>, holdsExecution: boolean): void {

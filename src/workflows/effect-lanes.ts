@@ -20,6 +20,7 @@ export interface LaneEvents {
 export class EffectLanes {
   private readonly queue: EffectRequest[] = [];
   private inFlight = 0;
+  private quickInFlight = 0;
   private quickInTask = 0;
   private firstQuickAt = 0;
 
@@ -31,6 +32,11 @@ export class EffectLanes {
 
   taskBegan(): void {
     this.quickInTask = 0;
+  }
+
+  /** Whether more is about to happen in this workflow task. */
+  awaitsQuickEffects(): boolean {
+    return this.quickInFlight > 0;
   }
 
   /** Dispatches what it may, and says what the run should do about the rest. */
@@ -52,8 +58,10 @@ export class EffectLanes {
 
   private tryQuickly(request: EffectRequest): void {
     this.quickInTask++;
+    this.quickInFlight++;
     const activity = local(request.summary).quickEffect({ local: true, request });
     const heard = activity.then((reply) => {
+      this.quickInFlight--;
       if (reply.is === 'running') this.handOff(request);
       else this.inFlight--;
       this.events.onReply(request, reply, false);

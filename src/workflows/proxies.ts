@@ -10,7 +10,8 @@ export function local(summary: string) {
     summary: summaryText(summary),
     startToCloseTimeout: '1m',
     localRetryThreshold: '1s',
-    retry,
+    // Each later try adds to the history, which must outlast a store that is away for days.
+    retry: { ...retry, backoffCoefficient: 1.25, maximumInterval: '1m' },
   });
 }
 
