@@ -36,6 +36,9 @@ export async function startChild(tx: Tx, parent: RunRow, change: StartChild): Pr
   if (detached) await sendMessage(tx, parent, { type: 'child', childRef, runId: child.id, stop: 0 });
   else if (isRetryable && summaryOf(child).stops === retryStop) {
     await reopenRun(tx, child, {}, { actor: parent.actor, reason: `Its parent run ${parent.id} was retried.` });
+  } else if (retryStop !== undefined && retryStop > summaryOf(child).stops) {
+    // The child is repeating the task in which it stopped, and keeps the retry until it gets there again.
+    await sendMessage(tx, child, { type: 'retry', stop: retryStop });
   } else await tellParent(tx, child);
   if (child.executionId !== null || isEnded(child.status)) return undefined;
   // The parent starts it, so that Temporal shows the two as related. The outbox entry is there in case that fails.

@@ -34,7 +34,7 @@ export const child: StepKind<ActionOf<'child'>> = {
     if (retrying !== undefined && news.stop <= retrying) return undefined;
     delete machine.state.children[`/${news.childRef}`];
     frame.evidence = { childRunUlid: news.runId };
-    return endingOf(frame.progress as Progress, news);
+    return endingOf(frame, news);
   },
 
   stop(machine, frame) {
@@ -45,7 +45,8 @@ export const child: StepKind<ActionOf<'child'>> = {
   },
 };
 
-function endingOf(progress: Progress, { runId, stop, outcome }: ChildMessage): Ending {
+function endingOf(frame: Frame, { runId, stop, outcome }: ChildMessage): Ending {
+  const progress = frame.progress as Progress;
   if (!outcome) return { raw: { runUlid: runId, status: 'running' } };
   const { status, output = null, error } = outcome;
   if (status === 'completed') return { raw: { runUlid: runId, status, outputs: output } };
@@ -59,8 +60,8 @@ function endingOf(progress: Progress, { runId, stop, outcome }: ChildMessage): E
       category: status === 'cancelled' ? 'child_workflow_cancelled' : 'child_workflow_blocked',
       message: `The child run ${runId} is ${status}${where}: ${error?.message}`,
       details: { childRunUlid: runId, category: error?.category ?? null },
-      // Somebody meant the child to end, so no timer should start it again.
-      retry: isGone ? 'manual' : error?.retry,
+      // Unless this step's own timeout ended the child, somebody meant it to end, and no timer should start it again.
+      retry: isGone && !frame.stop ? 'manual' : error?.retry,
       ...(status === 'halted' && { halts: true }),
     },
   };
