@@ -25,6 +25,7 @@ export function secretOf(settings: Settings, name: string): string {
 
 /** One execution of an effect in this process. Sealed values exist only in here, and are redacted on the way out. */
 export class EffectCall {
+  hasBegun = false;
   hasNewOutput = false;
   private readonly controller = new AbortController();
   private readonly redactor = new Redactor();
@@ -46,6 +47,7 @@ export class EffectCall {
 
   async run(cwd: string): Promise<EffectResult> {
     const { timeoutMs } = this.request;
+    this.hasBegun = true;
     const timeOut = () =>
       this.stop({ category: 'timeout', message: `The step did not finish within ${(timeoutMs ?? 0) / 1000} s.` });
     const timer = timeoutMs && setTimeout(timeOut, Math.min(timeoutMs, longestTimerMs));

@@ -21,6 +21,8 @@ function interruption(cause: string): StepError {
   return { category: 'interrupted', message: `${cause} ${advice}`, retry: 'manual' };
 }
 
+const lostLease = interruption('The worker lost its lease while the step ran.');
+
 /**
  * Runs effects through the journal. An effect belongs to the worker and not to the activity that asked for it:
  * any later activity, on any worker, joins it or reads its result, so Temporal may drop and repeat activities freely.
@@ -88,6 +90,8 @@ export class EffectRunner {
         return this.release(call, { status: 'failed', error: next === 'never' ? { ...error, retry: 'never' } : error });
       }
     }
+    // After a freeze, another worker may have taken the claim over.
+    if (this.lease.hasLapsed()) call.stop(lostLease);
     const result = await call.run(cwd);
     if (result.status !== 'failed') return this.release(call, result);
     this.log.info({ runId, step: path, attempt, category: result.error.category }, 'step failed');
@@ -118,8 +122,7 @@ export class EffectRunner {
       return;
     }
     const calls = [...this.active.values()].map(({ call }) => call);
-    if (this.lease.hasLapsed())
-      for (const call of calls) call.stop(interruption('The worker lost its lease while the step ran.'));
+    if (this.lease.hasLapsed()) for (const call of calls) if (call.hasBegun) call.stop(lostLease);
     try {
       for (const { runId, ref, error } of await requestedStops(this.store.db, this.lease.workerId)) {
         this.active.get(keyOf(runId, ref))?.call.stop(error);

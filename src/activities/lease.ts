@@ -54,7 +54,8 @@ export class Lease {
     this.renewing ??= this.store
       .write((tx) => renewLease(tx, { id: this.workerId, place: this.place }, leaseUntil))
       .then(() => {
-        this.workUntil = leaseUntil - marginMs;
+        // Where nobody could take over, a full disk or a laptop's sleep is no reason to end running work.
+        this.workUntil = this.store.isShared ? leaseUntil - marginMs : Number.MAX_SAFE_INTEGER;
         this.events.onRenewed(this.workUntil);
       })
       .finally(() => {

@@ -37,11 +37,14 @@ type Notices = { nudge: [runId: string]; stopEffects: []; changed: [rootId: stri
 
 export class Store {
   readonly db: Db;
+  /** Whether other workers may use it. SQLite is in the home, whose lock admits one. */
+  readonly isShared: boolean;
   readonly notices = new EventEmitter<Notices>();
   private readonly watchers = new EventEmitter().setMaxListeners(0);
 
   constructor(private readonly database: Database) {
     this.db = database.db;
+    this.isShared = database.dialect === 'postgres';
     database.listen((rootId) => this.watchers.emit(rootId));
   }
 
