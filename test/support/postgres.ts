@@ -6,10 +6,15 @@ import { dirname, join } from 'node:path';
 import pg from 'pg';
 import which from 'which';
 import { freePort } from '../../src/host/ports.js';
+import { childPids } from './processes.js';
 import { until } from './until.js';
 
 export interface Postgres {
   url: string;
+  /** The server and its backends, each of which has a process group of its own. */
+  pids(): number[];
+  /** Waits for a server that was killed to be gone, and starts it again on the same data and port. */
+  revive(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -46,22 +51,35 @@ export async function startPostgres(): Promise<Postgres> {
 
   const port = await freePort();
   const args = ['-D', data, '-h', '127.0.0.1', '-p', `${port}`, '-k', ''];
-  const server = spawn(join(programs, 'postgres'), args, { ...options, stdio: 'ignore' });
-  const exited = once(server, 'exit');
+  const launch = () => {
+    const child = spawn(join(programs, 'postgres'), args, { ...options, stdio: 'ignore' });
+    return { child, exited: once(child, 'exit') };
+  };
+  let server = launch();
   const stop = async () => {
-    server.kill('SIGQUIT');
-    await exited;
+    server.child.kill('SIGQUIT');
+    await server.exited;
     rmSync(data, { recursive: true, force: true });
   };
   const url = `postgres://holdfast@127.0.0.1:${port}/postgres`;
-  await until(async () => {
+  const answers = async () => {
     const client = new pg.Client(url);
     await client.connect();
     await client.end();
     return true;
-  }).catch(async (error) => {
+  };
+  const revive = async () => {
+    await server.exited;
+    await until(() => {
+      // It refuses to start while a backend of the killed server is left.
+      if (server.child.exitCode !== null || server.child.signalCode !== null) server = launch();
+      return answers();
+    });
+  };
+  await until(answers).catch(async (error) => {
     await stop();
     throw error;
   });
-  return { url, stop };
+  const pids = () => [server.child.pid as number, ...childPids(server.child.pid as number)];
+  return { url, pids, revive, stop };
 }

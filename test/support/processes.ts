@@ -47,3 +47,9 @@ export function isAlive(pid: number): boolean {
   const state = spawnSync('ps', ['-o', 'stat=', '-p', `${pid}`], { encoding: 'utf8' }).stdout.trim();
   return state !== '' && !state.startsWith('Z');
 }
+
+/** The processes that `parent` started, or those of them whose command line matches. */
+export function childPids(parent: number, pattern = '.'): number[] {
+  const found = spawnSync('pgrep', ['-P', `${parent}`, '-f', pattern], { encoding: 'utf8' }).stdout;
+  return found.split('\n').filter(Boolean).map(Number);
+}

@@ -10,10 +10,19 @@ import { spawnTemporal } from '../../src/host/temporal-process.js';
 export async function startTemporal(port?: number) {
   const folder = mkdtempSync(join(tmpdir(), 'holdfast-temporal-'));
   const ports = { temporal: port ?? (await freePort()), temporalWeb: await freePort() };
-  const server = spawnTemporal(await temporalBinary(() => {}), folder, ports, pino({ enabled: false }));
+  const binary = await temporalBinary(() => {});
+  const launch = () => spawnTemporal(binary, folder, ports, pino({ enabled: false }));
+  let server = launch();
   await server.listening;
   return {
     address: `127.0.0.1:${ports.temporal}`,
+    pids: () => [server.child.pid as number],
+    /** Waits for a server that was killed to be gone, and starts it again on the same data and ports. */
+    async revive() {
+      await server.exited;
+      server = launch();
+      await server.listening;
+    },
     async stop() {
       server.child.kill('SIGKILL');
       await server.exited;
