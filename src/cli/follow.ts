@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json } from '../interpreter/json.js';
 import type { progressOf } from '../service/runs/progress.js';
 import { reconnecting } from './reconnecting.js';
-import { describeStop, describeWait, resultText } from './run-text.js';
+import { describeStop, describeWait } from './run-text.js';
 import { admin, pm, type Run } from './service-calls.js';
 import { elapsed, tinted } from './table.js';
 import { indented, note, oneLine, plain, printJson } from './terminal.js';
@@ -30,11 +30,14 @@ function reportStep({ path, name, status, attempt, error, startedAt, endedAt }: 
 function printResult(output: Json): void {
   if (output === null) return;
   if (typeof output !== 'string') printJson(output);
-  else process.stdout.write(`${process.stdout.isTTY ? plain(resultText(output)) : output}\n`);
+  else process.stdout.write(`${process.stdout.isTTY ? plain(output) : output}\n`);
 }
 
-/** Reports steps and waits on standard error until the run stops, and then prints its result. */
-export async function follow(runUlid: string, { json }: { json?: boolean }): Promise<void> {
+/**
+ * Reports steps and waits on standard error until the run stops, and then prints its result.
+ * Steps that had ended by `since` are passed over.
+ */
+export async function follow(runUlid: string, { json }: { json?: boolean }, since = 0): Promise<void> {
   process.once('SIGINT', () => {
     note(`\nDetached. The run goes on.\n  holdfast show ${runUlid}\n  holdfast cancel ${runUlid}`);
     process.exit(interruptedExitCode);
@@ -42,9 +45,11 @@ export async function follow(runUlid: string, { json }: { json?: boolean }): Pro
   const announced = new Set<string>();
   for (let after: Progress['position'] | undefined; ; await sleep(pauseMs)) {
     const progress: Progress = await reconnecting((options) => admin('progress', { runUlid, after }, options));
-    // An open wait gets a longer report of its own.
-    for (const step of progress.steps)
-      if (step.endedAt !== null || !['wait', 'gate'].includes(step.kind)) reportStep(step);
+    for (const step of progress.steps) {
+      // An open wait gets a longer report of its own.
+      const isNews = step.endedAt === null ? !['wait', 'gate'].includes(step.kind) : step.endedAt > since;
+      if (isNews) reportStep(step);
+    }
     for (const wait of progress.waits) {
       if (!announced.has(wait.waitUlid))
         console.error(tinted('waiting', '…', process.stderr), plain(describeWait(wait)));

@@ -92,8 +92,9 @@ export async function retry(
   if (!options.wait) return changeAll(ids, options, change);
   const [runUlid] = ids.length === 1 ? await chosenRuns(ids, options, change) : [];
   if (!runUlid) throw new Refusal('invalid_request', '--wait follows one run: name exactly one.');
+  const { run: stopped } = await pm<{ run: Run }>('get_run', { runUlid });
   await change.apply(runUlid);
-  await follow(runUlid, options);
+  await follow(runUlid, options, stopped.statusSince);
 }
 
 export function cancel(ids: string[], options: BulkOptions): Promise<void> {

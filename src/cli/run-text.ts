@@ -1,4 +1,4 @@
-import { asText, clip, type Json } from '../interpreter/json.js';
+import { asText, clip } from '../interpreter/json.js';
 import { questionsSchema } from '../interpreter/questions.js';
 import type { Run, Wait } from './service-calls.js';
 import { indented, oneLine, shellWord } from './terminal.js';
@@ -47,8 +47,4 @@ export function describeStop({ runUlid, status, errorJson: error, halted }: Run)
   if (mayGoOn) lines.push(`${halted ? 'To go on' : 'To try again'}: holdfast retry ${runUlid}`);
   if (status === 'blocked') lines.push(`To give up: holdfast cancel ${runUlid}`);
   return lines.join('\n');
-}
-
-export function resultText(output: Json): string {
-  return typeof output === 'string' ? output : JSON.stringify(output, null, 2);
 }

@@ -1,4 +1,3 @@
-import { statSync } from 'node:fs';
 import { parse } from 'node:path';
 import type { JsonObject } from '../interpreter/json.js';
 import { Refusal } from '../service/refusal.js';
@@ -22,8 +21,7 @@ const inputsOf = ({ inputs, input = [] }: StartOptions) => ({ ...inputs, ...Obje
 
 /** A bare word is always a name, so that a script or a folder that happens to share it is never taken for the workflow. */
 function isFile(target: string): boolean {
-  if (/\//.test(target)) return true;
-  return /\.(ya?ml|json)$/i.test(target) && !statSync(target, { throwIfNoEntry: false })?.isDirectory();
+  return /\/|\.(ya?ml|json)$/i.test(target);
 }
 
 export async function run(target: string, options: StartOptions & { context?: string }): Promise<void> {

@@ -1,7 +1,7 @@
-import { asText, clip } from '../interpreter/json.js';
+import { asText, clip, type Json } from '../interpreter/json.js';
 import type { stepTable } from '../service/runs/progress.js';
 import type { childrenView } from '../service/runs/run-details.js';
-import { describeStop, describeWait, resultText } from './run-text.js';
+import { describeStop, describeWait } from './run-text.js';
 import { printRuns } from './runs.js';
 import { admin, type Run, type Wait } from './service-calls.js';
 import { elapsed, printTable } from './table.js';
@@ -13,6 +13,10 @@ type Shown = Awaited<ReturnType<typeof stepTable>> & {
   waits: Wait[];
   children: Awaited<ReturnType<typeof childrenView>>;
 };
+
+const timerVerbs: Record<string, string> = { sleep: 'wakes', retry: 'is tried again' };
+
+const resultText = (output: Json) => (typeof output === 'string' ? output : JSON.stringify(output, null, 2));
 
 function printFacts(run: Run): void {
   const remark = run.stale ? ' (no worker is alive)' : run.cancelRequested ? ' (being cancelled)' : '';
@@ -70,5 +74,3 @@ export async function show(runUlid: string, { json }: { json?: boolean }): Promi
   if (['failed', 'blocked', 'cancelled'].includes(run.status)) print(`\n${describeStop(run)}`);
   else if (run.outputJson !== null) print(`\nResult:\n${indented(clip(resultText(run.outputJson), 4000))}`);
 }
-
-const timerVerbs: Record<string, string> = { sleep: 'wakes', retry: 'is tried again' };

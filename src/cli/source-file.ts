@@ -1,6 +1,7 @@
 import { readFileSync, statSync } from 'node:fs';
-import type { Diagnostic } from '../definitions/diagnostics.js';
-import { decodeText } from '../definitions/source.js';
+import type { z } from 'zod';
+import { type Diagnostic, Diagnostics } from '../definitions/diagnostics.js';
+import { decodeText, parseSource } from '../definitions/source.js';
 import { limits, overLimit } from '../interpreter/limits.js';
 import { Refusal } from '../service/refusal.js';
 
@@ -15,6 +16,20 @@ export function readSource(file: string): string {
   } catch (error) {
     throw new Refusal('unreadable_file', (error as Error).message);
   }
+}
+
+export function faultyFile(file: string, diagnostics: Diagnostic[]): Refusal {
+  return new Refusal('invalid_definition', `${file} is not valid.`, { diagnostics });
+}
+
+/** The data of a YAML or JSON file that fits the schema. */
+export function readChecked<T>(file: string, schema: z.ZodType<T>): T {
+  const parsed = parseSource({ text: readSource(file) });
+  if (!('source' in parsed)) throw faultyFile(file, parsed.diagnostics);
+  const diagnostics = new Diagnostics(parsed.source);
+  const data = diagnostics.parse(schema, parsed.source.data);
+  if (data === undefined) throw faultyFile(file, diagnostics.list);
+  return data;
 }
 
 export function diagnosticLine(file: string, { line, column, severity, message, code }: Diagnostic): string {

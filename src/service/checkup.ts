@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import which from 'which';
+import { barePersona } from '../activities/agents/persona.js';
 import { secretOf } from '../activities/effect-call.js';
 import { fillSecrets } from '../activities/redaction.js';
-import type { ModelConfig } from '../activities/settings.js';
+import type { ModelConfig, Settings } from '../activities/settings.js';
 import { messageOf } from '../interpreter/failure.js';
 import { anyWorkerAlive } from '../store/workers.js';
 import { readWorkflowFolders } from './catalog/workflow-files.js';
@@ -24,16 +25,14 @@ async function check(name: string, probe: () => Promise<string>): Promise<Check>
 }
 
 /** A model is not called, since a call costs money. */
-async function describeModel(model: ModelConfig, fill: (text: string) => string): Promise<string> {
-  fill(JSON.stringify(model));
-  if (model.provider === 'acp') {
-    if (await which(fill(model.command), { nothrow: true })) return `The program ${model.command} is installed.`;
-    throw new Error(`The program ${model.command} is not on the service's PATH.`);
+async function describeModel(settings: Settings, name: string, model: ModelConfig): Promise<string> {
+  // It throws what a run would be refused with: a missing key or secret.
+  barePersona(settings, name);
+  if (model.provider !== 'acp') {
+    return `${model.provider} ${model.model}, ${model.apiKey ? 'with its key set' : 'with no key'}. It was not called.`;
   }
-  if (!model.baseUrl && !fill(model.apiKey ?? '').trim()) {
-    throw new Error(`It has no key. Add apiKey: "\${{ secrets.NAME }}" to it in config.yaml, and set that secret.`);
-  }
-  return `${model.provider} ${model.model}, ${model.apiKey ? 'with its key set' : 'with no key'}. It was not called.`;
+  if (await which(model.command, { nothrow: true })) return `The program ${model.command} is installed.`;
+  throw new Error(`The program ${model.command} is not on the service's PATH.`);
 }
 
 /** Checks everything that runs depend on, as this process sees it. */
@@ -64,7 +63,9 @@ export function checkUp({ store, temporal, settings, connections }: Service): Pr
       );
       return `Valid files: ${files.length}.`;
     }),
-    ...Object.entries(config.models).map(([name, model]) => check(`Model ${name}`, () => describeModel(model, fill))),
+    ...Object.entries(config.models).map(([name, model]) =>
+      check(`Model ${name}`, () => describeModel(settings, name, model)),
+    ),
     ...Object.keys(config.connections).map((name) =>
       check(
         `Connection ${name}`,

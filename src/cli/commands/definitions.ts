@@ -7,6 +7,13 @@ export function addDefinitionCommands(program: Command): void {
     .argument('<files...>')
     .option('--json', 'print JSON')
     .action(async (files, options) => (await import('../validate.js')).validate(files, options));
+  program
+    .command('import')
+    .description('install definitions, user tools and Agents from files, folders and packs')
+    .argument('<paths...>')
+    .option('--overwrite', 'replace what is installed under the same name and version with other content')
+    .option('--json', 'print JSON')
+    .action(async (paths, options) => (await import('../import/import.js')).importPaths(paths, options));
   for (const [name, action, description] of [
     ['retire', 'delete_definition', 'keep a saved version from being started; its runs stay'],
     ['restore', 'restore_definition', 'make a retired version active again'],

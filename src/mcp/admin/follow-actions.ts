@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { compileDefinition } from '../../definitions/compile.js';
 import { requireAccess } from '../../service/access.js';
 import { requireValid } from '../../service/catalog/lookup.js';
-import { revisionToRun } from '../../service/catalog/runnable.js';
+import { revisionNamed } from '../../service/executions/workflow-choice.js';
 import { requireRun } from '../../service/runs/lookup.js';
 import { openWaitViews, progressOf, stepTable } from '../../service/runs/progress.js';
 import { childrenView } from '../../service/runs/run-details.js';
@@ -32,7 +32,7 @@ export const followActions = {
       const { runId, created } = await startRun(service, request, async () => {
         const revision =
           text === undefined
-            ? await revisionToRun(service, name)
+            ? await revisionNamed(service, caller, name)
             : requireValid(compileDefinition({ text, defaultName: name }));
         return { revision, inputs, contextRef, family: revision.format === 'graph' ? 'pm' : 'gc', origin: 'start' };
       });

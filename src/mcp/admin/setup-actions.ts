@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { importDefinition, importUserTool } from '../../service/catalog/importing.js';
+import { importAgent, importDefinition, importUserTool } from '../../service/catalog/importing.js';
 import { checkUp } from '../../service/checkup.js';
 import { action } from '../actions.js';
 import { flag, object, text } from '../arguments.js';
@@ -22,6 +22,13 @@ export const setupActions = {
     access: 'full',
     args: { text: z.string(), files: object, overwrite: flag },
     run: (args, { service, request }) => importUserTool(service, request, args),
+  }),
+
+  import_agent: action({
+    summary: 'Create the Agent with this handle, or replace its name and instructions.',
+    access: 'full',
+    args: { handle: text(80), name: text(80), instructions: text(256 * 1024), overwrite: flag },
+    run: (args, { service, request }) => importAgent(service, request, args),
   }),
 
   doctor: action({

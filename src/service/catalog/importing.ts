@@ -4,8 +4,10 @@ import { contentHash } from '../../definitions/source.js';
 import { parseUserToolManifest } from '../../definitions/user-tool-manifest.js';
 import { asText, type JsonObject, readPath } from '../../interpreter/json.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
+import { findAgent } from '../../store/agents/agents.js';
 import { findDefinitions } from '../../store/definitions.js';
 import { audit } from '../../store/events.js';
+import { createAgent, replaceAgent } from '../agents/agents.js';
 import { Refusal } from '../refusal.js';
 import type { Request } from '../requests.js';
 import type { Service } from '../service.js';
@@ -21,11 +23,8 @@ interface DefinitionFile {
   overwrite?: boolean;
 }
 
-function otherContent(name: string, label: string): Refusal {
-  return new Refusal(
-    'stale_hash',
-    `${name} is installed with other content. Raise its ${label}, or import it with --overwrite.`,
-  );
+function otherContent(name: string, fix: string): Refusal {
+  return new Refusal('stale_hash', `${name} is installed with other content. ${fix}, or import it with --overwrite.`);
 }
 
 export async function importDefinition(service: Service, request: Request, file: DefinitionFile) {
@@ -39,7 +38,7 @@ export async function importDefinition(service: Service, request: Request, file:
     ...(replaced && { overwrite: true, expectedContentHash: replaced.contentHash }),
   }).catch((thrown) => {
     const isTaken = thrown instanceof Refusal && thrown.code === 'stale_hash' && !replaced;
-    throw isTaken ? otherContent(name, 'version') : thrown;
+    throw isTaken ? otherContent(name, 'Raise its version') : thrown;
   });
   return { name, change, diagnostics };
 }
@@ -70,7 +69,7 @@ export async function importUserTool(
     await tx.lock('catalog');
     const installed = await findUserTool(tx.db, { id, revision });
     if (installed?.contentHash === tool.contentHash) return 'unchanged';
-    if (installed && !given.overwrite) throw otherContent(name, 'revision');
+    if (installed && !given.overwrite) throw otherContent(name, 'Raise its revision');
     await putUserTool(tx, tool);
     await audit(tx, caller.name, 'import_tool', `${name} ${tool.contentHash}`);
     return installed ? 'overwritten' : 'created';
@@ -81,4 +80,24 @@ export async function importUserTool(
       return { id, action, revision, contentHash: tool.contentHash, inputSchema, outputSchema };
     });
   return { name, change, pins };
+}
+
+/** An Agent that is replaced keeps its model, grants and limits, of which the file says nothing. */
+export async function importAgent(
+  service: Service,
+  request: Request,
+  { overwrite, ...fields }: { handle: string; name: string; instructions: string; overwrite?: boolean },
+) {
+  const { handle, name, instructions } = fields;
+  const installed = await findAgent(service.store.db, handle);
+  if (installed?.status !== 'active') {
+    await createAgent(service, request, fields);
+    return { name: handle, change: 'created' };
+  }
+  if (installed.name === name && installed.definition.instructions === instructions) {
+    return { name: handle, change: 'unchanged' };
+  }
+  if (!overwrite) throw otherContent(`The Agent "${handle}"`, 'Give it another handle');
+  await replaceAgent(service, request, installed, fields);
+  return { name: handle, change: 'overwritten' };
 }
