@@ -1,15 +1,34 @@
-import { Kysely, PostgresDialect, sql } from 'kysely';
+import { Kysely, PostgresDialect, PostgresQueryCompiler, sql } from 'kysely';
 import pg from 'pg';
-import type { Database } from './store.js';
+import type { Database, Db } from './store.js';
 import type { Tables } from './tables.js';
 
 const channel = 'holdfast_runs';
+const deadlockDetected = '40P01';
+const deadlockRetries = 3;
+
+// PostgreSQL refuses a NUL in text, and SQLite does not. It travels as \x01\x01, and \x01 as \x01\x02, which sorts alike.
+const escapeNul = (text: string) => text.replaceAll('\x01', '\x01\x02').replaceAll('\0', '\x01\x01');
+const unescapeNul = (text: string) => text.replaceAll('\x01\x01', '\0').replaceAll('\x01\x02', '\x01');
+
+class EscapingCompiler extends PostgresQueryCompiler {
+  protected override addParameter(value: unknown): void {
+    super.addParameter(typeof value === 'string' ? escapeNul(value) : value);
+  }
+}
+
+class EscapingDialect extends PostgresDialect {
+  override createQueryCompiler() {
+    return new EscapingCompiler();
+  }
+}
 
 export function openPostgres(url: string, onError: (error: Error) => void): Database {
   const types = new pg.TypeOverrides();
   // Times and counts stay far below 2^53.
   types.setTypeParser(pg.types.builtins.INT8, Number);
   types.setTypeParser(pg.types.builtins.NUMERIC, Number);
+  types.setTypeParser(pg.types.builtins.TEXT, unescapeNul);
   const options = {
     connectionString: url,
     types,
@@ -21,9 +40,21 @@ export function openPostgres(url: string, onError: (error: Error) => void): Data
   const pool = new pg.Pool({ ...options, max: 16 });
   // Without listeners, a dropped connection would end the process. The query that used it fails by itself.
   pool.on('error', onError).on('connect', (client) => client.on('error', () => {}));
-  const db = new Kysely<Tables>({ dialect: new PostgresDialect({ pool }) });
+  const db = new Kysely<Tables>({ dialect: new EscapingDialect({ pool }) });
   let listener: pg.Client | undefined;
   let closed = false;
+
+  /** A sweep over many runs can meet a writer that takes the same rows in another order. The loser starts over. */
+  async function transact<T>(work: (db: Db) => Promise<T>): Promise<T> {
+    for (let retries = 0; ; retries++) {
+      try {
+        return await db.transaction().execute(work);
+      } catch (error) {
+        const isDeadlock = error instanceof pg.DatabaseError && error.code === deadlockDetected;
+        if (!isDeadlock || retries === deadlockRetries) throw error;
+      }
+    }
+  }
 
   function listen(onChange: (rootId: string) => void): void {
     if (closed) return;
@@ -40,7 +71,7 @@ export function openPostgres(url: string, onError: (error: Error) => void): Data
   return {
     dialect: 'postgres',
     db,
-    transact: (work) => db.transaction().execute(work),
+    transact,
     lock: async (inner, name) =>
       void (await sql`select pg_advisory_xact_lock(hashtextextended(${name}, 0))`.execute(inner)),
     announce: async (inner, rootId) => void (await sql`select pg_notify(${channel}, ${rootId})`.execute(inner)),

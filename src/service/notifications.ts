@@ -1,0 +1,81 @@
+import { consoleLink } from '../activities/built-in-tools.js';
+import { secretOf } from '../activities/effect-call.js';
+import { httpEffect } from '../activities/effects/http.js';
+import { fillSecrets, Redactor } from '../activities/redaction.js';
+import { messageOf } from '../interpreter/failure.js';
+import { type JsonObject, readPath } from '../interpreter/json.js';
+import {
+  dropUnwantedNotifications,
+  type NotificationRow,
+  releaseNotification,
+  takeDueNotifications,
+} from '../store/notifications.js';
+import { findRun } from '../store/runs.js';
+import type { RunRow } from '../store/tables.js';
+import { findRound } from '../store/waits.js';
+import type { Service } from './service.js';
+
+const retryDelaysMs = [1, 5, 30, 120, 600, 1800, 3600].map((seconds) => seconds * 1000);
+const timeoutMs = 10_000;
+const batch = 16;
+
+/** Sends what is owed to `notify.url`. Any number of processes may do so at once. */
+export async function sendNotifications(service: Service): Promise<void> {
+  const { store, settings } = service;
+  for (;;) {
+    const { notify } = settings.config();
+    const due = await store.write(async (tx) => {
+      await dropUnwantedNotifications(tx, notify?.on ?? []);
+      return takeDueNotifications(tx, batch, 3 * timeoutMs);
+    });
+    if (!notify) return;
+    await Promise.all(due.map((notification) => attempt(service, notify.url, notification)));
+    if (due.length < batch) return;
+  }
+}
+
+async function attempt(service: Service, url: string, notification: NotificationRow): Promise<void> {
+  const { id, runId, event, attempts } = notification;
+  const run = await runToTellOf(service, notification);
+  const cause = run && (await post(service, url, id, bodyOf(service, run, notification)));
+  const retryInMs = cause ? retryDelaysMs[attempts - 1] : undefined;
+  if (cause) {
+    const next = retryInMs === undefined ? 'It is given up.' : 'It will be tried again.';
+    service.log.warn({ runId, event, attempts, cause }, `A notification was not delivered. ${next}`);
+  }
+  await service.store.write((tx) => releaseNotification(tx, id, retryInMs));
+}
+
+/** Nobody is called to a test run, or to a gate that has closed. */
+async function runToTellOf({ store }: Service, { runId, round }: NotificationRow): Promise<RunRow | undefined> {
+  const run = await findRun(store.db, runId);
+  if (!run || (await findRun(store.db, run.rootId))?.origin === 'test') return undefined;
+  return round === null || (await findRound(store.db, runId, round))?.status === 'waiting' ? run : undefined;
+}
+
+/** It holds no prompt, error text or value: those may be private, and a chat service would read them as markup. */
+function bodyOf({ settings }: Service, run: RunRow, { event, status, step, category }: NotificationRow) {
+  const happened = { failed: 'failed', blocked: 'is blocked', approval: 'needs a decision', completed: 'completed' };
+  const place = `${step ? ` at ${step}` : ''}${category ? ` (${category})` : ''}`;
+  const news =
+    run.family === 'crewhelm' ? `A Workflow ${happened[event]}` : `${run.workflowKey} ${happened[event]}${place}`;
+  const link = consoleLink(settings, run.id);
+  return { text: `${news.replace(/[<>@]/g, '')}: ${link}`, runId: run.id, status, link };
+}
+
+/** Gives the cause of a failure. That never quotes the URL or the answer: a webhook's URL is its credential. */
+async function post({ settings }: Service, template: string, id: string, json: JsonObject) {
+  const redactor = new Redactor();
+  try {
+    const url = fillSecrets(template, (name) => secretOf(settings, name));
+    redactor.add(url);
+    if (!URL.canParse(url) || !/^https?:/i.test(url)) return 'notify.url is not an http or https URL.';
+    const context = { idempotencyKey: id, signal: AbortSignal.timeout(timeoutMs) };
+    const result = await httpEffect().run({ method: 'POST', url, json }, context);
+    if (result.status !== 'failed') return undefined;
+    const status = Number(readPath(result.value, ['status']));
+    return status < 400 ? undefined : `notify.url answered ${status}.`;
+  } catch (thrown) {
+    return redactor.text(messageOf(thrown));
+  }
+}

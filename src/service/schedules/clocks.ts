@@ -1,0 +1,74 @@
+import { type Client, isGrpcServiceError, ScheduleAlreadyRunning, ScheduleNotFoundError } from '@temporalio/client';
+import { decode } from '../../store/json-text.js';
+import type { ScheduleRow } from '../../store/schedules.js';
+import { summaryText } from '../../workflows/names.js';
+import { invalidTiming, specOf } from './timing.js';
+
+type Clock = { paused: boolean; nextTimes: Date[] };
+
+const callDeadlineMs = 10_000;
+const invalidArgument = 3;
+
+/** The Temporal Schedule behind each schedule, by the schedule's id. */
+export class Clocks {
+  constructor(
+    private readonly client: Client,
+    private readonly taskQueue: string,
+  ) {}
+
+  /** Does nothing if it exists. */
+  async create({ id, name, timing, createdAt }: ScheduleRow): Promise<void> {
+    const action = {
+      type: 'startWorkflow' as const,
+      workflowType: 'scheduleTick',
+      workflowId: `tick-${id}`,
+      taskQueue: this.taskQueue,
+      args: [id],
+      staticSummary: summaryText(`Tick of ${name}`),
+    };
+    // While no worker is up, one tick waits and the later ones are dropped. After an outage, however long, one is made up.
+    const policies = { overlap: 'SKIP', catchupWindow: '3650d' } as const;
+    const spec = specOf(decode(timing), createdAt);
+    try {
+      await this.call(() => this.client.schedule.create({ scheduleId: temporalIdOf(id), spec, action, policies }));
+    } catch (error) {
+      const cause = error instanceof Error ? error.cause : undefined;
+      if (isGrpcServiceError(cause) && cause.code === invalidArgument) throw invalidTiming(`${cause.details}.`);
+      // The SDK makes a TypeError of the same refusal where the server words it otherwise.
+      if (error instanceof TypeError) throw invalidTiming(`${error.message}.`);
+      if (!(error instanceof ScheduleAlreadyRunning)) throw error;
+    }
+  }
+
+  async read(id: string): Promise<Clock | undefined> {
+    const found = await this.unlessMissing(() => this.handle(id).describe());
+    return found && { paused: found.state.paused, nextTimes: found.info.nextActionTimes };
+  }
+
+  async setPaused(id: string, paused: boolean, note: string): Promise<void> {
+    await this.unlessMissing(() => (paused ? this.handle(id).pause(note) : this.handle(id).unpause(note)));
+  }
+
+  async remove(id: string): Promise<void> {
+    await this.unlessMissing(() => this.handle(id).delete());
+  }
+
+  private handle(id: string) {
+    return this.client.schedule.getHandle(temporalIdOf(id));
+  }
+
+  private async unlessMissing<T>(request: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await this.call(request);
+    } catch (error) {
+      if (error instanceof ScheduleNotFoundError) return undefined;
+      throw error;
+    }
+  }
+
+  private call<T>(request: () => Promise<T>): Promise<T> {
+    return this.client.withDeadline(Date.now() + callDeadlineMs, request);
+  }
+}
+
+const temporalIdOf = (id: string) => `holdfast-${id}`;
