@@ -19,6 +19,7 @@ STEPS have one type key each. Its other fields, then its result:
 - call: NAME; with -> that workflow's result.
 - sleep: DURATION. halt: MESSAGE (resume goes on after it). fail: MESSAGE.
 Beside the type key: id (unique; use _ not -), name, if, timeout (30s, 2h or seconds; shell, http and tool default to 5m), retry (attempts, or {attempts, delay, max_delay}), idempotent (safe to repeat after a crash), on_error (fail|continue|halt).
+retry on a step that holds others keeps the items and arms that completed, and starts each unfinished list of steps over. resume repeats only the steps that did not complete.
 
 EXPRESSIONS are \${{ CEL }}. Alone in a string one keeps its type; inside text, collections become JSON. if, each, until and when take bare CEL. Quote the YAML value if it holds ": " or " #", starts with ! [ { or a quote, or stands inside {...} or [...].
 Names: params.NAME; steps.ID (an earlier step's result, null if skipped; steps inside each and repeat are visible only there and in until); meta.ID.status|attempt|error (shell: exit_code, stderr; each: failures); run.id|started_at|dir (in finally: status, error); in loops the item, index (from 0) and previous; callbacks.ID.id.

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { type Json, readPath } from '../../interpreter/json.js';
-import { paramsOf, resultOf, stepResults, stepsPage } from '../../service/executions/step-results.js';
+import { currentAttempt, paramsOf, resultOf, stepResults, stepsPage } from '../../service/executions/step-results.js';
 import { textPage } from '../../service/paging.js';
 import { requireRun } from '../../service/runs/lookup.js';
-import { attemptView, requireAttempt } from '../../service/runs/run-details.js';
+import { attemptView } from '../../service/runs/run-details.js';
 import type { Service } from '../../service/service.js';
 import type { AttemptRow, RunRow } from '../../store/tables.js';
 import { action } from '../actions.js';
@@ -41,7 +41,7 @@ function stepRow(attempt: AttemptRow) {
 async function contextEntry(service: Service, run: RunRow, key: string) {
   const ofRun = runKeys.get(key);
   if (ofRun) return { value: await ofRun(service, run) };
-  const attempt = await requireAttempt(service, run, key.replace(/^steps\./, ''));
+  const attempt = await currentAttempt(service, run, key.replace(/^steps\./, ''));
   const { result: value, status, attempt: number, error, meta } = stepRow(attempt);
   return { value, meta: { status, attempt: number, error, ...meta } };
 }

@@ -1,14 +1,13 @@
 import { didYouMean } from '../../definitions/diagnostics.js';
-import { type Json, readPath } from '../../interpreter/json.js';
+import type { Json } from '../../interpreter/json.js';
 import { allSteps, authoredId, type Plan } from '../../interpreter/plan.js';
 import { attemptsOf } from '../../store/attempts.js';
 import { decode, decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
 import { runValues } from '../../store/runs.js';
-import type { Db } from '../../store/store.js';
 import type { AttemptRow, RunRow } from '../../store/tables.js';
 import { Refusal } from '../refusal.js';
-import { latestAttempts } from '../runs/run-details.js';
+import { latestAttempts, requireAttempt } from '../runs/run-details.js';
 import type { Service } from '../service.js';
 
 export async function planOf({ store }: Service, run: RunRow): Promise<Plan> {
@@ -33,25 +32,28 @@ export function resultOf({ status, output }: AttemptRow): Json {
 }
 
 /** Tells the attempts that still count from those that a resume from an earlier step has set aside. */
-async function stillCounts(service: Service, run: RunRow): Promise<(attempt: AttemptRow) => boolean> {
+async function stillCounts(service: Service, run: RunRow) {
   const events = service.store.db.selectFrom('events').select(['seq', 'stepKey', 'detail']).where('runId', '=', run.id);
   const retries = await events.where('type', '=', 'step_retried').execute();
-  const steps = allSteps(await planOf(service, run));
-  const positions = new Map(steps.map(({ id }, position) => [id, position]));
-  const rewinds = retries
-    .filter(({ detail }) => readPath(decodeIfAny(detail)?.payload, ['fromStep']))
-    .map(({ seq, stepKey }) => ({
-      seq,
-      from: steps.findIndex(({ id }) => authoredId(id) === authoredId(stepKey ?? '')),
-    }));
-  return (attempt) =>
-    rewinds.every(({ seq, from }) => attempt.seq > seq || (positions.get(attempt.stepKey) ?? 0) < from);
+  const ids = allSteps(await planOf(service, run)).map(({ id }) => authoredId(id));
+  const positions = new Map(ids.map((id, position) => [id, position] as const).reverse());
+  const positionOf = (stepKey: string | null) => positions.get(authoredId(stepKey ?? '')) ?? 0;
+  const rewinds = retries.filter(({ detail }) => decodeIfAny(detail)?.payload?.fromStep);
+  return ({ seq, stepKey }: Pick<AttemptRow, 'seq' | 'stepKey'>) =>
+    rewinds.every((rewind) => seq > rewind.seq || positionOf(stepKey) < positionOf(rewind.stepKey));
 }
 
 /** By step id, in the order in which they started. A step in a loop has the result of its latest round. */
 export async function stepResults(service: Service, run: RunRow): Promise<Map<string, Json>> {
   const attempts = (await latestAttempts(service.store.db, run.id)).filter(await stillCounts(service, run));
   return new Map(attempts.map((attempt) => [attempt.stepKey, resultOf(attempt)]));
+}
+
+/** A step is named by its id or by its path. */
+export async function currentAttempt(service: Service, run: RunRow, step: string): Promise<AttemptRow> {
+  const attempt = await requireAttempt(service, run, step);
+  if ((await stillCounts(service, run))(attempt)) return attempt;
+  throw new Refusal('not_found', `"${step}" has not run since run ${run.id} was resumed from an earlier step.`);
 }
 
 /** Every attempt, in order, without its values. */
@@ -64,24 +66,22 @@ export function traceOf({ store }: Service, run: RunRow, limit: number) {
 }
 
 /** The latest attempt at each step, item and pass, in the order in which they first ran. */
-export async function stepsPage({ store }: Service, run: RunRow, offset: number, limit: number) {
-  const firsts = await latestByPath(store.db, run.id)
+export async function stepsPage(service: Service, run: RunRow, offset: number, limit: number) {
+  const attempts = attemptsOf(service.store.db, run.id);
+  const places = await attempts
+    .select(({ fn }) => ['stepKey', fn.max('seq').as('seq')])
+    .groupBy(['path', 'stepKey'])
+    .orderBy(({ fn }) => fn.min('attempts.seq'))
     .limit(limit + 1)
     .offset(offset)
     .execute();
-  const seqs = firsts.slice(0, limit).map(({ seq }) => seq);
-  const rows = seqs.length > 0 ? await attemptsOf(store.db, run.id).selectAll().where('seq', 'in', seqs).execute() : [];
+  const counts = await stillCounts(service, run);
+  const seqs = places.slice(0, limit).flatMap((place) => (counts(place) ? place.seq : []));
+  const rows = seqs.length > 0 ? await attempts.selectAll().where('seq', 'in', seqs).execute() : [];
   return {
     attempts: rows.sort((a, b) => seqs.indexOf(a.seq) - seqs.indexOf(b.seq)),
-    nextOffset: firsts.length > limit ? offset + limit : null,
+    nextOffset: places.length > limit ? offset + limit : null,
   };
-}
-
-function latestByPath(db: Db, runId: string) {
-  return attemptsOf(db, runId)
-    .select(({ fn }) => fn.max('seq').as('seq'))
-    .groupBy('path')
-    .orderBy(({ fn }) => fn.min('attempts.seq'));
 }
 
 /** Where to start reading a run's events so as to get about its last `count`. */
