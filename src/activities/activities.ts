@@ -13,7 +13,7 @@ export function createActivities(store: Store, home: string, runner: EffectRunne
   return {
     loadRun: (claim) => timed(loadRun(store, home, execution(), claim)),
     syncRun: (report) => timed(syncRun(store, execution(), report)),
-    quickEffect: ({ request }) => timed(within(quickLaneMs, runner.join(execution(), request))),
+    default: ({ request }) => timed(within(quickLaneMs, runner.join(execution(), request))),
     async runEffect(request) {
       const context = Context.current();
       const heartbeats = setInterval(() => context.heartbeat(), heartbeatEveryMs);

@@ -43,8 +43,11 @@ export interface Activities {
   loadRun(claim: Local<{ runId: string; epoch: number; continuedFrom?: string }>): Promise<Timed<Loaded | Closed>>;
   /** Stores what has happened since the last report, and fetches the run's messages. */
   syncRun(report: Local<Report>): Promise<Timed<Synced | Closed>>;
-  /** Starts the effect unless the journal knows it, and gives it a moment to finish. */
-  quickEffect(call: Local<{ request: EffectRequest }>): Promise<Timed<EffectReply>>;
+  /**
+   * Starts the effect unless the journal knows it, and gives it a moment to finish. It serves every activity type that
+   * is not listed here, so that each step can be an activity type of its own.
+   */
+  default(call: Local<{ request: EffectRequest }>): Promise<Timed<EffectReply>>;
   /** The same, but it waits to the end. */
   runEffect(request: EffectRequest): Promise<Timed<EffectReply>>;
   /** Does nothing. Waiting for it ends the workflow task, which lets signals, queries and cancels in. */

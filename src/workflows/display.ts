@@ -18,7 +18,7 @@ export function hasSearchAttributes(): boolean {
 
 export function stopReason({ status, error }: RunSummary): string {
   const where = error?.path ?? error?.stepKey;
-  return `The run is ${status}${where ? ` at step ${where}` : ''}${error ? ` (${error.category}): ${error.message}` : '.'}`;
+  return `The run ${status === 'failed' ? status : `is ${status}`}${where ? ` at step ${where}` : ''}${error ? ` (${error.category}): ${error.message}` : '.'}`;
 }
 
 export function showSummary(summary: RunSummary): void {

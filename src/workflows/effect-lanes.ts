@@ -1,6 +1,6 @@
 import type { EffectReply } from '../activities/contract.js';
 import { type EffectRequest, quickEffects } from '../interpreter/effect.js';
-import { local, ordinary } from './proxies.js';
+import { ordinary, quickEffect } from './proxies.js';
 
 /** Payloads stay under 16 KiB each, so these keep one workflow task well under gRPC's 4 MiB. */
 const maxInFlight = 128;
@@ -59,7 +59,7 @@ export class EffectLanes {
   private tryQuickly(request: EffectRequest): void {
     this.quickInTask++;
     this.quickInFlight++;
-    const activity = local(request.summary).quickEffect({ local: true, request });
+    const activity = quickEffect(request);
     const heard = activity.then((reply) => {
       this.quickInFlight--;
       if (reply.is === 'running') this.handOff(request);

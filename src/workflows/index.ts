@@ -54,14 +54,19 @@ export default async function holdfastRun(input: WorkflowInput | undefined): Pro
 }
 
 async function close(closed: Closed, root: CancellationScope): Promise<Json> {
-  if (closed.is === 'superseded') throw ApplicationFailure.nonRetryable(closed.reason, 'superseded');
+  if (closed.is === 'superseded') throw failure(closed.reason, 'superseded');
   const { summary } = closed;
   showSummary(summary);
   if (summary.status === 'completed') return { status: summary.status, output: summary.output ?? null };
-  if (summary.status === 'failed') throw ApplicationFailure.nonRetryable(stopReason(summary), summary.error?.category);
+  if (summary.status === 'failed') throw failure(stopReason(summary), summary.error?.category);
   // Temporal records a cancel only if it was asked for one, and the outbox may not have got that far yet.
   if (!root.consideredCancelled) await condition(() => root.consideredCancelled, '5s');
   throw new CancelledFailure(stopReason(summary));
+}
+
+/** Where in this file it was thrown tells an operator nothing. */
+function failure(message: string, category: string | undefined): ApplicationFailure {
+  return Object.assign(ApplicationFailure.nonRetryable(message, category), { stack: '' });
 }
 
 function statusOf(runUlid: string, driver: Driver | undefined) {

@@ -1,5 +1,6 @@
 import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { Activities } from '../activities/contract.js';
+import type { EffectRequest } from '../interpreter/effect.js';
 import { summaryText } from './names.js';
 
 /** Without end: every activity is safe to repeat, and fails only while the store is away. */
@@ -22,4 +23,10 @@ export function ordinary(summary: string, heartbeats: boolean) {
     ...(heartbeats ? { startToCloseTimeout: '365d', heartbeatTimeout: '3s' } : { startToCloseTimeout: '3s' }),
     retry,
   });
+}
+
+/** Temporal Web labels a local activity with its type and not its summary, so the type names the step. */
+export function quickEffect(request: EffectRequest): ReturnType<Activities['default']> {
+  const type = `${request.effect}: ${summaryText(request.summary)}` as 'default';
+  return local(request.summary)[type]({ local: true, request });
 }
