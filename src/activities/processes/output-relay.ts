@@ -1,7 +1,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import type { Report, StreamName } from './protocol.js';
 
-/** Most commands end sooner, and cost no message besides their result. */
+/** Most commands end sooner, and send all their output at once. */
 const QUIET_START_MS = 100;
 const BATCH_MS = 25;
 const RELAY_LIMIT_BYTES = 8 * 1024 * 1024;
@@ -10,7 +10,6 @@ const RELAY_LIMIT_BYTES = 8 * 1024 * 1024;
 export class OutputRelay {
   #waiting: { stream: StreamName; chunks: Buffer[] }[] = [];
   #bytes = 0;
-  #hasBegun = false;
   #timer: NodeJS.Timeout | undefined = setTimeout(() => this.#flush(), QUIET_START_MS);
   readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
 
@@ -30,11 +29,10 @@ export class OutputRelay {
 
   end(): void {
     clearTimeout(this.#timer);
-    if (this.#hasBegun) this.#flush();
+    this.#flush();
   }
 
   #flush(): void {
-    this.#hasBegun = true;
     this.#timer = undefined;
     const batch = this.#waiting.splice(0);
     for (const { stream, chunks } of batch) {
