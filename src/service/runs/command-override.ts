@@ -3,7 +3,7 @@ import { isJsonObject } from '../../interpreter/json.js';
 import { allSteps, type Plan } from '../../interpreter/plan.js';
 import type { Override } from '../../interpreter/state.js';
 import { findDefinitions } from '../../store/definitions.js';
-import { getRevision } from '../../store/revisions.js';
+import { findSavedRevision, getRevision } from '../../store/revisions.js';
 import type { Db } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
 import { Refusal } from '../refusal.js';
@@ -31,6 +31,8 @@ export async function commandOverride(
     );
   }
   if (!saved || saved.contentHash === run.contentHash) return undefined;
+  // A run of a file that was never saved only shares its name with the saved definition.
+  if (!(await findSavedRevision(db, run.contentHash))) return undefined;
   const frozenPlan = (await getRevision(db, run.revisionId)).plan;
   const frozen = commandOf(frozenPlan, stepKey);
   const current = commandOf((await getRevision(db, saved.revisionId)).plan, stepKey);
