@@ -94,7 +94,6 @@ export class EffectRunner {
     if (this.lease.hasLapsed()) call.stop(lostLease);
     const result = await call.run(cwd);
     if (result.status !== 'failed') return this.release(call, result);
-    this.log.info({ runId, step: path, attempt, category: result.error.category }, 'step failed');
     if (result.error.category !== 'interrupted') return this.release(call, result);
     const next = await call.afterInterruption(cwd);
     return this.release(call, next === 'repeat' ? undefined : { ...result, error: { ...result.error, retry: next } });

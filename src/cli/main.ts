@@ -5,6 +5,7 @@ import { Refusal } from '../service/refusal.js';
 import { addDecisionCommands } from './commands/decisions.js';
 import { addDefinitionCommands } from './commands/definitions.js';
 import { addRunCommands } from './commands/runs.js';
+import { addScheduleCommands } from './commands/schedules.js';
 import { addServiceCommands } from './commands/service.js';
 import { addTokenCommands } from './commands/tokens.js';
 import { note } from './terminal.js';
@@ -19,7 +20,7 @@ const program = new Command('holdfast')
 
 // A file in commands/ only declares its commands. Each action imports its code when it runs, which keeps start-up short.
 const groups = {
-  'Runs:': [addRunCommands],
+  'Runs:': [addRunCommands, addScheduleCommands],
   'Decisions:': [addDecisionCommands],
   'Catalog:': [addDefinitionCommands],
   'Service:': [addServiceCommands, addTokenCommands],

@@ -13,6 +13,7 @@ import { adminTool } from '../mcp/admin/tool.js';
 import type { Tool } from '../mcp/tool.js';
 import { mcpTools } from '../mcp/tools.js';
 import type { Caller } from '../service/access.js';
+import { sendNotifications } from '../service/notifications.js';
 import type { Service } from '../service/service.js';
 import { Reconciler } from '../service/temporal/reconciler.js';
 import { Temporal } from '../service/temporal/temporal.js';
@@ -20,8 +21,9 @@ import { authenticate } from '../service/tokens.js';
 import { openStore } from '../store/open.js';
 import { createEffects } from './effects.js';
 import type { Role } from './environment.js';
-import { createMetrics } from './metrics.js';
+import { Metrics } from './metrics.js';
 import { payloadStorage } from './payload-storage.js';
+import { logRunEvents } from './run-log.js';
 import type { TemporalTarget } from './temporal-server.js';
 import { startWorker } from './worker.js';
 
@@ -60,6 +62,8 @@ export async function startEngine({
   const { home } = settings;
   const onError = (error: Error) => log.warn({ err: error }, 'A connection to the store was lost.');
   const { store, installation } = await openStore({ home, databaseUrl, onError });
+  const metrics = new Metrics(store);
+  logRunEvents(store, log);
   const processesDir = join(home, 'processes');
   await reapSurvivors(processesDir);
   const supervisor = new Supervisor(processesDir);
@@ -75,10 +79,13 @@ export async function startEngine({
   service.builtInTools = builtInTools;
 
   const [worker] = await Promise.all([
-    role === 'gateway' ? undefined : startWorker(service, { ...shared, taskQueue, supervisor, effects }),
+    role === 'gateway'
+      ? undefined
+      : startWorker(service, { ...shared, taskQueue, supervisor, effects: metrics.measureEffects(effects) }),
     temporal.registerSearchAttributes(log),
   ]);
-  const reconciler = new Reconciler(service);
+  // Workers send notifications, since it is they that hold the secrets.
+  const reconciler = new Reconciler(service, worker ? [() => sendNotifications(service)] : []);
   const unreachable = (what: string, probe: Promise<unknown>) =>
     probe.then(
       () => [],
@@ -86,13 +93,13 @@ export async function startEngine({
     );
 
   return {
-    tools: mcpTools(service),
-    adminTools: [adminTool(service)],
-    publicRoutes: new Hono().route('/callbacks', callbackRoutes(service)),
+    tools: mcpTools(service).map(metrics.measureTool),
+    adminTools: [metrics.measureTool(adminTool(service))],
+    publicRoutes: new Hono().use('/callbacks/*', metrics.measureCallbacks).route('/callbacks', callbackRoutes(service)),
     authenticate: (token) => authenticate(store, token),
     problems: async () =>
       (await Promise.all([unreachable('The store', store.ping()), unreachable('Temporal', temporal.ping())])).flat(),
-    metrics: createMetrics(service),
+    metrics: metrics.page,
     drain: async (drainMs, onWaiting) => worker?.drain(drainMs, onWaiting),
     async close() {
       await reconciler.stop();

@@ -7,6 +7,7 @@ import type { Effect } from '../activities/effect.js';
 import { EffectRunner } from '../activities/effect-runner.js';
 import { Lease } from '../activities/lease.js';
 import type { Supervisor } from '../activities/processes/supervisor.js';
+import { scheduleActivities } from '../service/schedules/ticks.js';
 import type { Service } from '../service/service.js';
 
 interface WorkerParts {
@@ -37,7 +38,7 @@ export async function startWorker(
   const worker = await Worker.create({
     ...temporal,
     workflowBundle: { codePath: fileURLToPath(new URL('../workflow-bundle.js', import.meta.url)) },
-    activities: createActivities(store, settings.home, runner),
+    activities: { ...createActivities(store, settings.home, runner), ...scheduleActivities(service) },
     // Most activities only wait, for a command or a model.
     maxConcurrentActivityTaskExecutions: 2000,
     maxConcurrentLocalActivityExecutions: 256,

@@ -36,9 +36,10 @@ export async function recordAttempts(tx: Tx, run: RunRow, reports: Attempt[]): P
   }
 }
 
-function eventOf({ status, stepKey, attemptRef, startedAt, endedAt }: Attempt): NewEvent {
+function eventOf({ status, stepKey, path, attempt, attemptRef, startedAt, endedAt, error }: Attempt): NewEvent {
   const type = endedAt === undefined ? 'step_started' : `step_${status}`;
-  return { type, identity: attemptRef, at: endedAt ?? startedAt, stepKey, attemptRef };
+  const logged = { step: path, attempt, category: error?.category };
+  return { type, identity: attemptRef, at: endedAt ?? startedAt, stepKey, attemptRef, logged };
 }
 
 export function attemptsOf(db: Db, runId: string) {

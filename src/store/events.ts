@@ -11,10 +11,14 @@ export interface NewEvent {
   stepKey?: string;
   attemptRef?: string;
   detail?: EventDetail;
+  /** For the service's log. It is not stored. */
+  logged?: { step?: string; attempt?: number; category?: string };
 }
 
+export type StoredEvent = NewEvent & { runId: string; rootId: string; workflowKey: string };
+
 /** The run must be locked. Gives the sequence number of the first event. */
-export async function appendEvents(tx: Tx, run: Pick<RunRow, 'id' | 'rootId'>, events: NewEvent[]): Promise<number> {
+export async function appendEvents(tx: Tx, run: RunRow, events: NewEvent[]): Promise<number> {
   const latest = tx.db.selectFrom('events').select('seq').where('runId', '=', run.id).orderBy('seq', 'desc').limit(1);
   const firstSeq = ((await latest.executeTakeFirst())?.seq ?? 0) + 1;
   const rows = events.map(({ type, identity = newId(), at = tx.now, stepKey, attemptRef, detail }, index) => ({
@@ -23,7 +27,11 @@ export async function appendEvents(tx: Tx, run: Pick<RunRow, 'id' | 'rootId'>, e
   }));
   for (const chunk of inChunks(rows)) {
     const insert = tx.db.insertInto('events').values(chunk);
-    await insert.onConflict((conflict) => conflict.columns(['runId', 'identity']).doNothing()).execute();
+    const unlessKnown = insert.onConflict((conflict) => conflict.columns(['runId', 'identity']).doNothing());
+    for (const { seq } of await unlessKnown.returning('seq').execute()) {
+      const event = events[seq - firstSeq];
+      if (event) tx.events.push({ ...event, runId: run.id, rootId: run.rootId, workflowKey: run.workflowKey });
+    }
   }
   tx.changed.add(run.rootId);
   return firstSeq;

@@ -25,9 +25,16 @@ export type RunFilter = { [Column in (typeof exactColumns)[number]]?: NonNullabl
   dismissed?: boolean;
 };
 
+/** In any case. The databases' own `upper` can be relied on only for ASCII, so the text's other letters are replaced. */
 export function containsText(columns: string[], text: string): Expression<SqlBool> {
-  const pattern = `%${text.replace(/[\\%_]/g, '\\$&')}%`;
-  const tests = columns.map((column) => sql`lower(${sql.ref(column)}) like lower(${pattern}) escape '\\'`);
+  const pattern = `%${text.toUpperCase().replace(/[\\%_]/g, '\\$&')}%`;
+  const letters = new Set(`${text}${text.toLowerCase()}`.match(/(?![a-z])\p{Ll}/gu));
+  const folded = (column: string) =>
+    [...letters].reduce(
+      (inner, letter) => sql`replace(${inner}, ${letter}, ${letter.toUpperCase()})`,
+      sql`upper(${sql.ref(column)})`,
+    );
+  const tests = columns.map((column) => sql`${folded(column)} like ${pattern} escape '\\'`);
   return sql`(${sql.join(tests, sql` or `)})`;
 }
 

@@ -11,6 +11,7 @@ const runTables = [
   'outbox',
   'effects',
   'blobs',
+  'notifications',
   'stagedWorkflows',
   'agentRuns',
   'transcripts',

@@ -6,6 +6,7 @@ import { attemptsOf, recordAttempts } from './attempts.js';
 import { appendEvents } from './events.js';
 import { effectsOf, requestStop } from './journal.js';
 import { decode, decodeIfAny, encode, encodeIfAny } from './json-text.js';
+import { noteStop } from './notifications.js';
 import { leaveOutbox, sendMessage } from './outbox.js';
 import { childrenOf, findRun, runValues, slotOf, summaryOf, updateRun } from './runs.js';
 import type { Tx } from './store.js';
@@ -37,7 +38,9 @@ export async function applySummary(
   const detail = error && { payload: { category: error.category, message: error.message } };
   const type = `workflow_${status === 'halted' ? 'blocked' : status}`;
   const identity = `${summary.stops}`;
-  await appendEvents(tx, run, [{ type, identity, stepKey: error?.stepKey, attemptRef: error?.attemptRef, detail }]);
+  const { stepKey, attemptRef, category } = error ?? {};
+  await appendEvents(tx, run, [{ type, identity, stepKey, attemptRef, detail, logged: { category } }]);
+  await noteStop(tx, run, summary);
   if (isEnded(status)) {
     await cancelOpenWaits(tx, run);
     await leaveOutbox(tx, run);

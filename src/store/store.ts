@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events';
 import type { Kysely } from 'kysely';
+import type { StoredEvent } from './events.js';
 import type { Dialect } from './migrations/schema.js';
 import type { Tables } from './tables.js';
 
@@ -28,12 +29,14 @@ export interface Tx {
   readonly changed: Set<string>;
   /** Runs whose outbox entry is sent after the commit. */
   readonly toNudge: Set<string>;
+  /** Events that are new, for the log and the metrics after the commit. */
+  readonly events: StoredEvent[];
   /** Whether effects were asked to stop. */
   stopsEffects: boolean;
 }
 
 /** Emitted after a commit, in the process that made it. */
-type Notices = { nudge: [runId: string]; stopEffects: []; changed: [rootId: string] };
+type Notices = { nudge: [runId: string]; stopEffects: []; changed: [rootId: string]; event: [StoredEvent] };
 
 export class Store {
   readonly db: Db;
@@ -53,12 +56,21 @@ export class Store {
     const { database } = this;
     const { tx, result } = await database.transact(async (db) => {
       const lock = (name: string) => database.lock(db, name);
-      const tx: Tx = { db, now: Date.now(), lock, changed: new Set(), toNudge: new Set(), stopsEffects: false };
+      const tx: Tx = {
+        db,
+        now: Date.now(),
+        lock,
+        changed: new Set(),
+        toNudge: new Set(),
+        events: [],
+        stopsEffects: false,
+      };
       const result = await work(tx);
       for (const rootId of tx.changed) await database.announce(db, rootId);
       return { tx, result };
     });
     for (const runId of tx.toNudge) this.notices.emit('nudge', runId);
+    for (const event of tx.events) this.notices.emit('event', event);
     if (tx.stopsEffects) this.notices.emit('stopEffects');
     for (const rootId of tx.changed) {
       this.watchers.emit(rootId);

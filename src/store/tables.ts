@@ -6,6 +6,8 @@ import type { AttemptStatus, Delivery, Message, RunSummary, WaitMessage } from '
 import type { RunError, RunOptions, RunState, RunStatus } from '../interpreter/state.js';
 import type { AgentTables } from './agents/tables.js';
 import type { JsonText } from './json-text.js';
+import type { NotificationRow } from './notifications.js';
+import type { ScheduleRow } from './schedules.js';
 
 /* Times are epoch milliseconds. Flags are 0 or 1. */
 
@@ -42,6 +44,8 @@ export interface Tables extends AgentTables {
   };
   /** What `gc.retain` keeps for later runs. */
   retained: { key: string; value: JsonText<Json>; updatedAt: number };
+  schedules: ScheduleRow;
+  notifications: NotificationRow;
 }
 
 /** A compiled definition. It never changes, so runs freeze a definition by holding its id. */

@@ -1,6 +1,7 @@
 import type { CloseWait, OpenWait, WaitMessage } from '../interpreter/protocol.js';
 import { appendEvents } from './events.js';
 import { decode, encode, encodeIfAny } from './json-text.js';
+import { noteGate } from './notifications.js';
 import { sendMessage } from './outbox.js';
 import type { Db, Tx } from './store.js';
 import type { DeliveryRow, RunRow, WaitRow } from './tables.js';
@@ -50,6 +51,7 @@ export async function insertWait(
   if (status === 'waiting') {
     const detail = { round, payload: { kind: wait.kind, outcomes: opening.outcomes } };
     await appendEvents(tx, run, [{ type: 'wait_started', stepKey, attemptRef, detail }]);
+    if (gate) await noteGate(tx, wait);
   }
   return wait;
 }

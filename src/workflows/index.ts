@@ -17,6 +17,8 @@ import { Driver, type Inbox } from './driver.js';
 import { type WorkflowInput, wakeSignal, workflowTaskTimeout } from './names.js';
 import { local } from './proxies.js';
 
+export { scheduleTick } from './schedule-tick.js';
+
 /** The default export serves every workflow type, so that each definition has its own name in Temporal. */
 export default async function holdfastRun(input: WorkflowInput | undefined): Promise<Json> {
   const { workflowId, runId: executionId, continuedFromExecutionRunId: continuedFrom } = workflowInfo();

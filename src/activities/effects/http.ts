@@ -2,7 +2,7 @@ import type { Dispatcher } from 'undici';
 import type { EffectResult } from '../../interpreter/effect.js';
 import { StepFailure } from '../../interpreter/failure.js';
 import { asText, clip } from '../../interpreter/json.js';
-import type { Effect } from '../effect.js';
+import type { Effect, EffectContext } from '../effect.js';
 import { networkCause, patientDispatcher } from '../network.js';
 import { invalidArguments } from './arguments.js';
 import { type HttpRequest, methodOf, redirected, requestFrom } from './http-request.js';
@@ -12,10 +12,10 @@ const REPEAT_SAFE_METHODS = ['GET', 'HEAD', 'PUT', 'DELETE'];
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MAX_REDIRECTS = 10;
 
-export function httpEffect(): Effect {
+export function httpEffect() {
   return {
     isRepeatSafe: (args) => REPEAT_SAFE_METHODS.includes(methodOf(args)),
-    async run(args, { idempotencyKey, signal }) {
+    async run(args, { idempotencyKey, signal }: Pick<EffectContext, 'idempotencyKey' | 'signal'>) {
       let request = requestFrom(args, idempotencyKey);
       try {
         for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
@@ -32,7 +32,7 @@ export function httpEffect(): Effect {
       }
       throw new StepFailure('http_error', `${nameOf(request)} was redirected more than ${MAX_REDIRECTS} times.`);
     },
-  };
+  } satisfies Effect;
 }
 
 /** Leaves out the path and the query, where a webhook keeps its secret. */

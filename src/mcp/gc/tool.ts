@@ -1,6 +1,7 @@
 import { type Json, readPath } from '../../interpreter/json.js';
 import type { Service } from '../../service/service.js';
 import { actionTool } from '../actions.js';
+import { scheduleActions } from '../schedule-actions.js';
 import type { Tool } from '../tool.js';
 import { listActions } from './list-actions.js';
 import { readActions } from './read-actions.js';
@@ -11,7 +12,8 @@ const description = `Run YAML pipelines durably: shell, HTTP, MCP tools, prompts
 To write one, read pm_workflow help topic "pipeline", and put NAME.yaml in a folder that list_workflows names.
 run (workflow, params) gives {execution_id, status, last_step, result}. status: complete, failed, halted, cancelled, waiting (see waiting_on) or running (call wait). async: true returns at once. return: steps, trace or full adds more.
 With id: wait; watch (progress notifications); resume (a failed or halted run, repeating only what did not complete); cancel; show; detail (each step); context (one value, by key); dismiss (hide); delete (force cancels first).
-list_workflows (select gives params and body), list_executions, report. prune deletes runs that ended over older_than_hours (24) ago, and repair_stale fails those that Temporal lost; both take dry_run.`;
+list_workflows (select gives params and body), list_executions, report. prune deletes runs that ended over older_than_hours (24) ago, and repair_stale fails those that Temporal lost; both take dry_run.
+schedule_add (schedule, workflow, params, cron or every), schedule_list, schedule_pause, schedule_resume, schedule_remove.`;
 
 const pageHint: Tool['pageHint'] = (reply, path) => {
   const at = (...place: (string | number)[]) => readPath(reply as Json, place);
@@ -34,7 +36,7 @@ export function gcWorkflowTool(service: Service): Tool {
   return actionTool(service, {
     name: 'gc_workflow',
     description,
-    actions: { ...runActions, ...listActions, ...readActions, ...tidyActions },
+    actions: { ...runActions, ...listActions, ...readActions, ...tidyActions, ...scheduleActions },
     requestId: { name: 'request_id', ignores: ['timeout', 'async', 'return', 'select'] },
     sharesArguments: true,
     pageHint,

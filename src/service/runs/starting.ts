@@ -49,17 +49,7 @@ export async function startRun(service: Service, request: Request, prepare: () =
   const start = await prepare();
   const { revision, family, origin, options = {}, rerunOf } = start;
   const { plan } = revision;
-  const inputs = boundInputs(plan, start);
-  const children = start.children ?? (await resolveChildren(service, plan));
-  const errors = callErrors(plan, children);
-  if (errors.length > 0) throw invalidDefinition(errors);
-  const missing = (await preflight(service, { plan, children, inputs, options })).filter(({ tolerable }) => !tolerable);
-  if (missing.length > 0) {
-    const diagnostics = missing.map((finding) => ({ ...finding, severity: 'error' }));
-    throw new Refusal('preflight_failed', `Nothing was started. ${missing.map(({ message }) => message).join(' ')}`, {
-      diagnostics,
-    });
-  }
+  const { inputs, children } = await checkStart(service, start);
   const [taskKey = null, projectKey = null] = scopeKeys.map((key) => scopeOf(key, start[key], inputs[key]));
   const run = {
     revision,
@@ -87,6 +77,24 @@ export async function startRun(service: Service, request: Request, prepare: () =
     return row.id;
   });
   return { runId: result, created: !isRepeat };
+}
+
+/** Refuses a start that cannot work, and changes nothing. */
+export async function checkStart(service: Service, start: Start) {
+  const { plan } = start.revision;
+  const { options = {} } = start;
+  const inputs = boundInputs(plan, start);
+  const children = start.children ?? (await resolveChildren(service, plan));
+  const errors = callErrors(plan, children);
+  if (errors.length > 0) throw invalidDefinition(errors);
+  const missing = (await preflight(service, { plan, children, inputs, options })).filter(({ tolerable }) => !tolerable);
+  if (missing.length > 0) {
+    const diagnostics = missing.map((finding) => ({ ...finding, severity: 'error' }));
+    throw new Refusal('preflight_failed', `Nothing was started. ${missing.map(({ message }) => message).join(' ')}`, {
+      diagnostics,
+    });
+  }
+  return { inputs, children };
 }
 
 export async function requireFreeSlot(

@@ -8,6 +8,7 @@ import {
 import type { Logger } from 'pino';
 import type { RunRow } from '../../store/tables.js';
 import { searchAttributes, startOptionsOf, wakeSignal, workflowTypeOf } from '../../workflows/names.js';
+import { Clocks } from '../schedules/clocks.js';
 
 /** Without a deadline, a call to a server that is down takes 19 s to fail. */
 const callDeadlineMs = 5000;
@@ -23,12 +24,15 @@ interface TemporalOptions {
 
 /** Everything that Holdfast asks of the Temporal server. */
 export class Temporal {
+  readonly clocks: Clocks;
   private hasSearchAttributes = false;
 
   constructor(
     private readonly client: Client,
     private readonly options: TemporalOptions,
-  ) {}
+  ) {
+    this.clocks = new Clocks(client, options.taskQueue);
+  }
 
   private get namespace(): string {
     return this.client.options.namespace;
