@@ -149,7 +149,7 @@ describe('a Workflow', () => {
     const { runUlid } = workflow;
     expect((await service.pm('get_run', { runUlid })).run.status).toBe('failed');
     expect(await service.pm('retry_step', { runUlid, stepKey: 'stage_0', expectedAttempt: 1 })).toMatchObject(
-      refusal('forbidden'),
+      refusal('not_retryable'),
     );
     expect(await service.pm('rerun', { runUlid })).toMatchObject(refusal('forbidden'));
     expect(calls).toHaveLength(1);
@@ -487,7 +487,7 @@ describe('a direct Run', () => {
     });
     never.release('Too late.');
     const again = await crew.work('run', { agent, message: 'Again.', conversation });
-    expect((await crew.runEnded(again.run.runId)).run.output).toBe('Here.');
+    expect(await crew.runEnded(again.run.runId)).toMatchObject({ diagnosis: null, run: { output: 'Here.' } });
   });
 
   test("cannot see, continue or delete a Workflow's session", async () => {
