@@ -76,7 +76,13 @@ async function languageModel({ provider, model, baseUrl, apiKey }: ApiModel): Pr
 
 function messagesOf(entries: Entry[]): ModelMessage[] {
   return entries.flatMap((entry, index): ModelMessage[] => {
-    if (entry.role === 'user') return [{ role: 'user', content: entry.text }];
+    if (entry.role === 'user') {
+      // Many servers want the roles to alternate, and a request that was left open should not be taken up again.
+      const before = entries[index - 1];
+      const isAnswered = !before || (before.role === 'assistant' && before.calls.length === 0 && before.text.trim());
+      const asked = { role: 'user' as const, content: entry.text };
+      return isAnswered ? [asked] : [{ role: 'assistant', content: '(That run ended here.)' }, asked];
+    }
     if (entry.role === 'tool') return [];
     const text = entry.text.trim() ? [{ type: 'text' as const, text: entry.text }] : [];
     if (entry.calls.length === 0) return text.length > 0 ? [{ role: 'assistant', content: text }] : [];

@@ -96,5 +96,6 @@ async function admit(turn: AgentTurn): Promise<EffectResult> {
   const list = (signal: AbortSignal) =>
     unlessStopped(grantedTools(connections, grants, context.fillSecrets, taken), signal);
   turn.tools = context.redact(await turn.beforeDeadline(list));
+  await turn.saveStart();
   return modelTurn(turn);
 }

@@ -122,6 +122,12 @@ export class AgentTurn {
     return true;
   }
 
+  /** Shows that the run has begun, while its first model call is still under way. */
+  saveStart(): Promise<void> {
+    const { status, startedAt } = this.run;
+    return this.write({ status, startedAt, tools: encode(this.tools) }, this.entries);
+  }
+
   async save(result: EffectResult): Promise<void> {
     const { status, startedAt, endedAt, answer } = this.run;
     this.progress.usage.durationMs += Date.now() - this.beganAt;
