@@ -1,6 +1,7 @@
 import { asText } from '../interpreter/json.js';
 import type { CloseWait, OpenWait } from '../interpreter/protocol.js';
 import { questionsProblem } from '../interpreter/questions.js';
+import { withAwaitedCall } from '../store/agents/approvals.js';
 import { decode } from '../store/json-text.js';
 import { sendMessage } from '../store/outbox.js';
 import type { Tx } from '../store/store.js';
@@ -14,9 +15,10 @@ export async function openWait(tx: Tx, run: RunRow, change: OpenWait): Promise<v
     if (known.settlement) await sendMessage(tx, run, decode(known.settlement));
     return;
   }
-  const { authorizedHandles: handles, gate } = change;
+  const handles = change.authorizedHandles;
+  const gate = change.gate && (await withAwaitedCall(tx.db, run.id, change.gate));
   const authorizedHandles = handles === undefined ? undefined : [handles].flat(2).map(asText).filter(Boolean);
-  const wait = await insertWait(tx, run, { ...change, authorizedHandles }, 'waiting');
+  const wait = await insertWait(tx, run, { ...change, gate, authorizedHandles }, 'waiting');
   const asksQuestions = gate?.questions !== undefined || change.outcomes.includes('answered');
   const problem = gate && asksQuestions && questionsProblem(gate.questions ?? null);
   if (problem)
