@@ -6,6 +6,7 @@ import { limits, overLimit } from '../interpreter/limits.js';
 import { allSteps, type Plan, type WaitAction } from '../interpreter/plan.js';
 import type { Delivery } from '../interpreter/protocol.js';
 import { isEnded } from '../interpreter/state.js';
+import { latestAttempt } from '../store/attempts.js';
 import { appendEvents } from '../store/events.js';
 import { hashOf, newId } from '../store/ids.js';
 import { encode } from '../store/json-text.js';
@@ -39,10 +40,12 @@ export function stepKeyOf(waitId: string): string {
   return waitId.replace(/^.*\./, '').replace(/[[~].*$/, '');
 }
 
+/** The wait of an effect whose pauses a callback can end. It recurs for as long as its step lasts. */
+const wakeUp: WaitAction = { kind: 'wait', outcomes: ['ok'], outcomesListed: false };
+
 export function callbackWaitOf(plan: Plan, stepKey: string): WaitAction | undefined {
   const action = allSteps(plan).find((step) => step.id === stepKey)?.action;
-  if (action?.kind === 'effect')
-    return action.wakes ? { kind: 'wait', outcomes: ['ok'], outcomesListed: false } : undefined;
+  if (action?.kind === 'effect') return action.wakes ? wakeUp : undefined;
   return action?.kind === 'wait' && !action.gate ? action : undefined;
 }
 
@@ -62,11 +65,13 @@ export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): 
   const outcome = callback.outcome ?? impliedOutcome(action, payload);
   const hash = hashOf([outcome, payload]);
   const wait = await latestOpening(tx.db, run.id, waitId);
-  const mayOpen = !isEnded(run.status) && (!wait || wait.recurs === 1);
+  const isPast = action === wakeUp && (await latestAttempt(tx.db, run.id, stepKey))?.status === 'completed';
+  const mayOpen = !isEnded(run.status) && !isPast && (!wait || wait.recurs === 1);
   const isOpen = wait?.status === 'waiting';
   const earlier = isOpen ? undefined : await earlierDelivery(tx, run, waitId, mayOpen ? undefined : wait);
   if (earlier?.hash === hash && (earlier.round !== null || mayOpen)) return { is: 'duplicate', delivery: earlier };
-  if (!isOpen && !mayOpen && wait?.status !== 'resolved') return refused('wait_closed', closedMessage(run, wait));
+  if (!isOpen && !mayOpen && wait?.status !== 'resolved')
+    return refused('wait_closed', closedMessage(run, wait, isPast));
 
   const passedOver = whyPassedOver(action, payload);
   if (passedOver) {
@@ -135,7 +140,8 @@ function whyPassedOver({ accepts }: WaitAction, payload: Json): string | undefin
   }
 }
 
-function closedMessage(run: RunRow, wait: WaitRow | undefined): string {
+function closedMessage(run: RunRow, wait: WaitRow | undefined, isPast: boolean): string {
+  if (isPast) return 'The wait is closed: its step has completed. The input was not used.';
   const why = wait ? { timed_out: 'it timed out', skipped: 'its step was skipped' }[wait.status as string] : undefined;
   return `The wait is closed: ${why ?? (isEnded(run.status) ? `the run is ${run.status}` : 'it was cancelled')}. The input was not used.`;
 }
