@@ -88,6 +88,7 @@ export async function toolTurn(turn: AgentTurn, call: ToolRequest, tool: Offered
     record(turn, call, { verdict: 'rejected', isError: true, text });
     return nextToolTurn(turn);
   }
+  turn.requireTime();
   progress.usage.toolCalls++;
   const mayCall = tool.repeatSafe || (await turn.claimOnce());
   record(turn, call, mayCall ? { verdict, ...(await callConnection(turn, tool, call)) } : unknownOutcome);
@@ -111,8 +112,10 @@ async function callConnection(turn: AgentTurn, { connection, tool, repeatSafe }:
     };
   } catch (thrown) {
     const { category, message } = toStepError(thrown, 'tool_failed');
-    if (turn.context.signal.aborted || category === 'budget_exhausted') throw thrown;
-    return category === 'interrupted' && !repeatSafe ? unknownOutcome : { isError: true, text: message };
+    const isStopped = turn.context.signal.aborted || category === 'budget_exhausted';
+    if (!repeatSafe && (isStopped || category === 'interrupted')) return unknownOutcome;
+    if (isStopped) throw thrown;
+    return { isError: true, text: message };
   }
 }
 
@@ -129,6 +132,8 @@ function blocked(text: string): Answer {
 }
 
 function record(turn: AgentTurn, { id, name, input }: ToolRequest, answer: Answer): void {
+  const { usage } = turn.progress;
+  if (answer.verdict === 'unknown') usage.unknownToolCalls = (usage.unknownToolCalls ?? 0) + 1;
   turn.entries.push({ role: 'tool', call: { id, name, input }, ...answer, text: turn.sealed.stored(answer.text) });
 }
 

@@ -64,16 +64,23 @@ export class AgentTurn {
     return this.assignment.persona.limits.maxDurationSeconds * 1000 - usedMs;
   }
 
+  requireTime(): void {
+    if (this.remainingMs <= 0) throw this.outOfTime();
+  }
+
+  private outOfTime(): StepFailure {
+    return exhausted(`${this.assignment.persona.limits.maxDurationSeconds} s`);
+  }
+
   /** Gives `work` a signal that also aborts at the run's deadline. */
   async beforeDeadline<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
-    const tooLate = exhausted(`${this.assignment.persona.limits.maxDurationSeconds} s`);
-    if (this.remainingMs <= 0) throw tooLate;
+    this.requireTime();
     const deadline = new AbortController();
     const timer = setTimeout(() => deadline.abort(), this.remainingMs);
     try {
       return await work(AbortSignal.any([this.context.signal, deadline.signal]));
     } catch (thrown) {
-      throw deadline.signal.aborted ? tooLate : thrown;
+      throw deadline.signal.aborted ? this.outOfTime() : thrown;
     } finally {
       clearTimeout(timer);
     }

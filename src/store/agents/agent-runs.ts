@@ -108,6 +108,7 @@ export function totalUsage(runs: Pick<AgentRunRow, 'progress'>[]): Usage {
   for (const { usage } of runs.map(({ progress }) => decode(progress))) {
     for (const name of ['turns', 'toolCalls', 'inputTokens', 'outputTokens', 'durationMs'] as const)
       total[name] += usage[name];
+    if (usage.unknownToolCalls) total.unknownToolCalls = (total.unknownToolCalls ?? 0) + usage.unknownToolCalls;
     total.estimated ||= usage.estimated;
   }
   return total;

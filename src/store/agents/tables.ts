@@ -167,6 +167,8 @@ export type Usage = {
   outputTokens: number;
   /** Time at work. Waiting for an operator, or for the conversation, is not counted. */
   durationMs: number;
+  /** Tool calls that were sent and cut short, and so may or may not have taken effect. */
+  unknownToolCalls?: number;
   /** The provider did not report some of the tokens. */
   estimated?: boolean;
 };

@@ -1,0 +1,207 @@
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { mockMcpStdio } from '../support/mock-mcp.js';
+import { callTool, httpError, useMockModel } from '../support/mock-model.js';
+import { useService } from '../support/service.js';
+import { until } from '../support/until.js';
+import { crewOf, effectLog, held, historyOf, refusal, unique } from './crew.js';
+
+const secret = 'hunter2/"key"';
+const model = useMockModel();
+const service = useService(() => ({
+  config: {
+    models: {
+      ...model.models,
+      keyless: { provider: 'anthropic', model: 'm', baseUrl: 'http://127.0.0.1:1', apiKey: '${{ secrets.UNSET }}' },
+    },
+    connections: { desk: mockMcpStdio() },
+  },
+  secrets: { X: secret },
+}));
+const crew = crewOf(service);
+
+function run(steps: object[], more: object = {}, args: object = {}) {
+  const workflow = unique('pipeline');
+  mkdirSync(join(service.home, 'workflows'), { recursive: true });
+  writeFileSync(join(service.home, 'workflows', `${workflow}.json`), JSON.stringify({ steps, ...more }));
+  return service.gc('run', { workflow, ...args });
+}
+
+const schema = { type: 'object', properties: { ok: { type: 'boolean' } }, required: ['ok'] };
+const failedWith = (category: string, message = /./) => ({
+  status: 'failed',
+  error: { category, message: expect.stringMatching(message) },
+});
+
+describe.each(['default', 'openai', 'anthropic'])('prompt on the %s model', (modelKey) => {
+  const ask = (prompt: string, more: object = {}) => run([{ prompt, model: modelKey, ...more }]);
+
+  test('gives the text of one call', async () => {
+    const prompt = unique('prompt');
+    const calls = model.script(prompt, 'Grüße 😀');
+    expect(await ask(prompt, { system: 'Be kind.' })).toMatchObject({ status: 'complete', result: 'Grüße 😀' });
+    expect(calls).toMatchObject([{ prompt, system: 'Be kind.', tools: [], model: model.models[modelKey].model }]);
+  });
+
+  test('recovers from a 503, and waits as a 429 tells it to', async () => {
+    const prompt = unique('prompt');
+    const calls = model.script(prompt, httpError(503), httpError(429, { retryAfter: 2 }), 'At last.');
+    expect(await ask(prompt)).toMatchObject({ status: 'complete', result: 'At last.' });
+    expect(calls).toHaveLength(3);
+    expect(calls[2].at).toBeGreaterThanOrEqual(calls[1].at + 2000);
+  });
+
+  test.each([400, 401])('tries a %i once, even where the step has retries', async (status) => {
+    const prompt = unique('prompt');
+    const calls = model.script(prompt, httpError(status));
+    expect(await ask(prompt, { retry: 3 })).toMatchObject(failedWith('model_failed', new RegExp(`${status}`)));
+    expect(calls).toHaveLength(1);
+  });
+
+  test.each([
+    ['cut off', { content: '{"ok": true}', finishReason: 'length' }, 'output_truncated'],
+    [
+      'refused',
+      { content: '{"ok": true}', finishReason: modelKey === 'anthropic' ? 'refusal' : 'content_filter' },
+      'model_refused',
+    ],
+    ['empty', { content: ' ' }, 'output_empty'],
+  ])('takes no reply that is %s for a result', async (_, answer, category) => {
+    const prompt = unique('prompt');
+    model.script(prompt, answer);
+    expect(await ask(prompt, { schema })).toMatchObject(failedWith(category));
+  });
+});
+
+describe('prompt', () => {
+  test.each([
+    ['```json\r\n{"ok": true}\r\n```\n', 1],
+    ['\ufeff```\n{"ok": true}\n```', 1],
+    ['Sure! {"ok": false} MARK', 2],
+    ['{"ok": fal MARK', 2],
+  ])('with a schema, turns %j into a checked object', async (answer, callCount) => {
+    const prompt = unique('prompt');
+    const calls = model.script(prompt, answer.replace('MARK', prompt), '{"ok": true}');
+    expect(await run([{ prompt, schema }])).toMatchObject({ status: 'complete', result: { ok: true } });
+    expect(calls).toHaveLength(callCount);
+  });
+
+  test('fails where the repair is no better, and what follows does not run', async () => {
+    const prompt = unique('prompt');
+    const calls = model.script(prompt, `Here: {"ok": true} ${prompt}`);
+    const reply = await run([
+      { id: 'check', prompt, schema },
+      { if: 'steps.check.ok', set: 'went on' },
+    ]);
+    expect(reply).toMatchObject(failedWith('output_validation_failed', /not JSON/));
+    expect(calls).toHaveLength(2);
+  });
+
+  test('gives up on a wait that its time does not allow', async () => {
+    const prompt = unique('prompt');
+    const calls = model.script(prompt, httpError(429, { retryAfter: 86_400 }));
+    expect(await run([{ prompt }])).toMatchObject(failedWith('model_unavailable', /86400 s.*429/));
+    expect(calls).toHaveLength(1);
+  });
+
+  test('times out, and a retry is a new call', async () => {
+    const [prompt, never] = [unique('prompt'), held()];
+    model.script(prompt, never.answer, 'Second.');
+    expect(await run([{ prompt, timeout: '2s', retry: { attempts: 2, delay: '10ms' } }])).toMatchObject({
+      result: 'Second.',
+    });
+    never.release('Too late.');
+  });
+
+  test('passes on unchanged what looks like a template, from an input, a model and a callback', async () => {
+    const text = `${unique('text')} \${workflow.inputs.x} \${{ secrets.X }} {{callback_url}} $& $1`;
+    const calls = model.script(text, ({ prompt }) => prompt);
+    const steps = [
+      { id: 'hook', wait: {} },
+      { id: 'one', prompt: '${{ params.x }}|${{ steps.hook.payload }}' },
+      { id: 'two', dispatch: (await crew.agent()).handle, task: '${{ steps.one }}' },
+    ];
+    const waiting = await run(steps, { params: { x: { type: 'string' } } }, { params: { x: text } });
+    const [url] = JSON.stringify(waiting.waiting_on).match(/http[^"]*hfcb_[\w-]+/) ?? [''];
+    await fetch(url, { method: 'POST', body: text });
+    expect((await service.gc('wait', { execution_id: waiting.execution_id })).result).toBe(`${text}|${text}`);
+    expect(calls.map(({ prompt }) => prompt)).toEqual(Array(2).fill(`${text}|${text}`));
+  });
+
+  test.each([
+    [{ prompt: 'Hi.', model: 'strong' }, /no model "strong".*config\.yaml:\nmodels:\n {2}strong: /s],
+    [{ prompt: 'Hi.', model: 'keyless' }, /secrets\.env:\nUNSET=/],
+    [{ dispatch: 'nobody', task: 'Hi.' }, /no Agent "nobody"/],
+  ])('%j is refused before anything runs', async (step, message) => {
+    const log = effectLog(service);
+    expect(await run([{ shell: `echo ran > ${log.file}` }, step])).toMatchObject(refusal('preflight_failed', message));
+    expect(log.lines()).toEqual([]);
+  });
+});
+
+describe('dispatch', () => {
+  test('runs an Agent with its tools, and one session name is one conversation within the run', async () => {
+    const instructions = unique('instructions');
+    const { handle } = await crew.agent({ instructions, connections: [{ name: 'desk', tools: ['echo'] }] });
+    const answer = ({ prompt, results }) =>
+      prompt === 'Look.' && results.length === 0
+        ? callTool('echo', { found: 42 })
+        : prompt === 'Judge.'
+          ? '{"ok":true}'
+          : 'Seen.';
+    const calls = model.script(instructions, answer);
+    const steps = [
+      { dispatch: handle, task: 'Look.', session: 'main' },
+      { dispatch: handle, task: 'Aside.' },
+      { dispatch: handle, task: 'Judge.', session: 'main', schema },
+    ];
+    for (const _ of ['first run', 'second run']) expect((await run(steps)).result).toEqual({ ok: true });
+    expect(calls.map(({ text }) => text.includes('{"found":42}'))).toEqual([
+      false,
+      true,
+      false,
+      true,
+      false,
+      true,
+      false,
+      true,
+    ]);
+  });
+
+  test('gives the steps that share a session one turn at a time', async () => {
+    const [instructions, first] = [unique('instructions'), held()];
+    const { id, handle } = await crew.agent({ instructions });
+    const calls = model.script(instructions, first.answer, 'Later.');
+    const reply = run([
+      { each: '[1, 2, 3]', concurrency: 3, steps: [{ dispatch: handle, task: 'Item ${{ item }}.', session: 's' }] },
+    ]);
+    await until(
+      async () =>
+        (await crew.readWork('list_runs', { agentId: id, status: 'queued' })).runs.length === 2 && calls.length === 1,
+    );
+    first.release('First.');
+    expect((await reply).result.toSorted()).toEqual(['First.', 'Later.', 'Later.']);
+    expect(calls.map(({ text }) => text.match(/Item/g)?.length)).toEqual([1, 2, 3]);
+  });
+
+  test('takes a secret in its task to the model and the tool, and to no store or history', async () => {
+    const [instructions, log] = [unique('instructions'), effectLog(service)];
+    const { handle } = await crew.agent({ instructions, connections: [{ name: 'desk', allow: ['note'] }] });
+    const calls = model.script(
+      instructions,
+      ({ prompt }) => callTool('note', { file: log.file, text: prompt }),
+      `I used ${secret}.`,
+    );
+    const reply = await run([{ dispatch: handle, task: 'Use ${{ secrets.X }}.' }]);
+    expect(reply.result).toBe('I used [redacted].');
+    expect(calls[1]).toMatchObject({ prompt: `Use ${secret}.`, results: [`Noted: Use ${secret}.`] });
+    expect(log.lines()).toEqual([`Use ${secret}.`]);
+    const databases = readdirSync(service.home, { recursive: true, encoding: 'utf8' }).filter((name) =>
+      /\.(db|sqlite)(-wal)?$/.test(name),
+    );
+    const kept = databases.map((name) => readFileSync(join(service.home, name), 'latin1')).join();
+    expect(databases).not.toEqual([]);
+    expect(kept + service.log + (await historyOf(service, reply.execution_id))).not.toMatch(/hunter2|literal-\w+-key/);
+  });
+});
