@@ -1,12 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
 import type { Callers, Json } from '../support/mcp-client.js';
 import type { TestService } from '../support/service.js';
 import { until } from '../support/until.js';
 
 export const unique = (name: string) => `${name}-${randomUUID().slice(0, 8)}`;
+
+export const noteServer = {
+  command: process.execPath,
+  args: [fileURLToPath(new URL('note-server.mjs', import.meta.url))],
+};
 
 export const twoStages = [
   { name: 'Draft', prompt: 'Write a draft.' },

@@ -5,7 +5,7 @@ import { mockMcpStdio } from '../support/mock-mcp.js';
 import { callTool, httpError, useMockModel } from '../support/mock-model.js';
 import { useService } from '../support/service.js';
 import { until } from '../support/until.js';
-import { crewOf, effectLog, held, historyOf, refusal, unique } from './crew.js';
+import { crewOf, effectLog, held, historyOf, noteServer, refusal, unique } from './crew.js';
 
 const secret = 'hunter2/"key"';
 const model = useMockModel();
@@ -15,7 +15,7 @@ const service = useService(() => ({
       ...model.models,
       keyless: { provider: 'anthropic', model: 'm', baseUrl: 'http://127.0.0.1:1', apiKey: '${{ secrets.UNSET }}' },
     },
-    connections: { desk: mockMcpStdio() },
+    connections: { desk: mockMcpStdio(), pad: noteServer },
   },
   secrets: { X: secret },
 }));
@@ -187,7 +187,7 @@ describe('dispatch', () => {
 
   test('takes a secret in its task to the model and the tool, and to no store or history', async () => {
     const [instructions, log] = [unique('instructions'), effectLog(service)];
-    const { handle } = await crew.agent({ instructions, connections: [{ name: 'desk', allow: ['note'] }] });
+    const { handle } = await crew.agent({ instructions, connections: [{ name: 'pad', allow: ['note'] }] });
     const calls = model.script(
       instructions,
       ({ prompt }) => callTool('note', { file: log.file, text: prompt }),

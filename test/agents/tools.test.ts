@@ -3,14 +3,19 @@ import { mockMcpStdio } from '../support/mock-mcp.js';
 import { callTool, useMockModel } from '../support/mock-model.js';
 import { useService } from '../support/service.js';
 import { until } from '../support/until.js';
-import { crewOf, effectLog, held, historyOf, refusal, twoStages, unique } from './crew.js';
+import { crewOf, effectLog, held, historyOf, noteServer, refusal, twoStages, unique } from './crew.js';
 
 const token = 's3cret/"token"';
 const model = useMockModel();
 const service = useService(() => ({
   config: {
     models: model.models,
-    connections: { desk: mockMcpStdio({ TOKEN: '${{ secrets.DESK }}' }), shed: mockMcpStdio(), frail: mockMcpStdio() },
+    connections: {
+      desk: mockMcpStdio({ TOKEN: '${{ secrets.DESK }}' }),
+      shed: mockMcpStdio(),
+      frail: mockMcpStdio(),
+      pad: noteServer,
+    },
   },
   secrets: { DESK: token },
 }));
@@ -157,7 +162,9 @@ test('a tool is handed the callback URL, which the model and Temporal never see,
     ...['Waiting.', checkpoint({ state: 'done' }), 'Built.', last.answer],
   );
   const stages = [{ ...twoStages[0], deferral: {} }, twoStages[1]];
-  const asleep = await crew.waiting(await crew.start(await agentWith({ allow: ['note'] }), objective, { stages }));
+  const asleep = await crew.waiting(
+    await crew.start(await agentWith({ name: 'pad', allow: ['note'] }), objective, { stages }),
+  );
   const [url] = log.lines();
   expect(url).toBe(asleep.stages[0].deferral.callbackUrl);
   expect((await fetch(url, { method: 'POST', body: `green, said ${url}` })).status).toBe(200);

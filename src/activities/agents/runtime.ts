@@ -64,12 +64,14 @@ export class AgentRuntime {
     if (!purpose) throw new StepFailure('effect_unknown', `This worker cannot run "${run.purpose}" steps. Upgrade it.`);
     const entries = run.status === 'queued' ? [] : await transcriptOf(this.dependencies.store.db, run.id);
     const turn = new AgentTurn(this.dependencies, context, purpose, run, entries);
+    // The engine knows why it stopped a turn, and whether the turn will be taken again.
+    const stopped = new StepFailure('cancelled', 'The turn was stopped.');
     const result = await work(turn).catch((thrown) => {
-      // The engine knows why it stopped the turn, and whether it will be taken again.
-      if (context.signal.aborted) throw new StepFailure('cancelled', 'The turn was stopped.');
+      if (context.signal.aborted) throw stopped;
       return turn.fail(toStepError(thrown, 'agent_failed'));
     });
     await turn.save(context.redact(result as Json) as EffectResult);
+    if (context.signal.aborted && result.status === 'continues') throw stopped;
     return result;
   }
 }
