@@ -1,0 +1,94 @@
+import { EventEmitter, once } from 'node:events';
+import { abridged, asText, clip, type Json } from '../../interpreter/json.js';
+import { decodeIfAny } from '../../store/json-text.js';
+import { sendMessage } from '../../store/outbox.js';
+import { lockRun } from '../../store/runs.js';
+import type { WaitRow } from '../../store/tables.js';
+import { cancelWaitsOfAttempt, findRound, insertWait } from '../../store/waits.js';
+import type { AgentTurn } from '../agents/turn.js';
+import type { TurnClock } from './turn-clock.js';
+
+/** A notification from another process can be lost with its connection. */
+const lookAgainMs = 2000;
+const shownInputBytes = 256 * 1024;
+
+export type Decision = { isApproved: boolean; comment: string };
+
+/**
+ * Puts a coding agent's requests to an operator, one at a time, as gates. The agent's process has to stay alive
+ * meanwhile, so the effect opens each gate itself and goes on running.
+ */
+export class Operator {
+  private asked = 0;
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly turn: AgentTurn,
+    private readonly clock: TurnClock,
+  ) {}
+
+  /** `action` completes "asks to". Rejects when the turn ends first. */
+  ask(action: string, input: Json): Promise<Decision> {
+    const decision = this.queue.then(() => this.clock.stoppedFor(() => this.decide(action, input)));
+    this.queue = decision.catch((thrown) => this.clock.end(thrown));
+    return decision;
+  }
+
+  /** Resolves once nothing is being asked. */
+  async idle(): Promise<void> {
+    await this.queue;
+  }
+
+  /** Call it after the clock has ended. */
+  async withdraw(): Promise<void> {
+    await this.queue;
+    const { dependencies, context } = this.turn;
+    if (this.asked > 0)
+      await dependencies.store.write((tx) => cancelWaitsOfAttempt(tx, context.runId, context.attemptRef));
+  }
+
+  private async decide(action: string, input: Json): Promise<Decision> {
+    const { store } = this.turn.dependencies;
+    const { signal } = this.clock;
+    signal.throwIfAborted();
+    const { runId, rootId, round } = await this.open(action, input);
+    const changes = new EventEmitter();
+    const unwatch = store.watch(rootId, () => changes.emit('change'));
+    const timer = setInterval(() => changes.emit('change'), lookAgainMs);
+    try {
+      for (;;) {
+        // A store that is briefly away is no reason to lose the agent's work.
+        const wait = await findRound(store.db, runId, round).catch(() => undefined);
+        // A gate is closed without a decision only when the turn is being stopped.
+        if (wait?.status === 'resolved') {
+          const delivery = decodeIfAny(wait.settlement)?.delivery;
+          return { isApproved: delivery?.outcome === 'approved', comment: asText(delivery?.comment) };
+        }
+        await once(changes, 'change', { signal });
+      }
+    } finally {
+      unwatch();
+      clearInterval(timer);
+    }
+  }
+
+  private open(action: string, input: Json): Promise<WaitRow> {
+    const { dependencies, context, assignment, sealed, run: agentRun } = this.turn;
+    const { runId, ref, stepKey, path, attemptRef } = context;
+    const shown = sealed.redacted(sealed.stored({ action, input }));
+    const who = assignment.persona.agent?.handle ?? assignment.persona.modelKey;
+    const gate = {
+      prompt: `The coding agent "${who}" asks to ${clip(shown.action, 4000)}`,
+      input: abridged(shown.input, shownInputBytes),
+      agentRunId: agentRun.id,
+    };
+    const waitId = `${ref}/ask/${++this.asked}`;
+    const opening = { waitId, round: waitId, stepKey, path, attemptRef, outcomes: ['approved', 'rejected'], gate };
+    return dependencies.store.write(async (tx) => {
+      const run = await lockRun(tx, runId);
+      if (!run || run.endedAt) throw new Error('The run has ended.');
+      await sendMessage(tx, run, { type: 'asking', ref, waitId });
+      return insertWait(tx, run, opening, 'waiting');
+    });
+  }
+}
