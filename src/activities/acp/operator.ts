@@ -77,11 +77,9 @@ export class Operator {
     const { runId, ref, stepKey, path, attemptRef } = context;
     const shown = sealed.redacted(sealed.stored({ action, input }));
     const who = assignment.persona.agent?.handle ?? assignment.persona.modelKey;
-    const gate = {
-      prompt: `The coding agent "${who}" asks to ${clip(shown.action, 4000)}`,
-      input: abridged(shown.input, shownInputBytes),
-      agentRunId: agentRun.id,
-    };
+    const toolCall = { tool: clip(shown.action, 4000), input: abridged(shown.input, shownInputBytes) };
+    const prompt = `The coding agent "${who}" asks to ${toolCall.tool}\n\n${JSON.stringify(toolCall.input, null, 2)}`;
+    const gate = { prompt, toolCall, agentRunId: agentRun.id };
     const waitId = `${ref}/ask/${++this.asked}`;
     const opening = { waitId, round: waitId, stepKey, path, attemptRef, outcomes: ['approved', 'rejected'], gate };
     return dependencies.store.write(async (tx) => {
