@@ -104,7 +104,7 @@ export class EffectCall {
       this.redactor.add(value);
       return value;
     }
-    const address = { runId: this.runId, waitId: sealed.wait };
+    const address = { runId: sealed.runId ?? this.runId, waitId: sealed.wait };
     this.redactor.add(callbacks.token(address));
     return callbacks[sealed.field](address);
   }

@@ -6,6 +6,7 @@ import { shownArgs } from '../interpreter/shown-args.js';
 import { isEnded } from '../interpreter/state.js';
 import { claimEffect, releaseEffect, requestedStops, saveLog } from '../store/journal.js';
 import type { Store } from '../store/store.js';
+import { cancelWaitsOfAttempt } from '../store/waits.js';
 import type { EffectReply } from './contract.js';
 import { type CallDependencies, EffectCall } from './effect-call.js';
 import type { Lease } from './lease.js';
@@ -84,6 +85,7 @@ export class EffectRunner {
     if (claim.is === 'held') return { is: 'running' };
 
     if (claim.is === 'orphan') {
+      await this.store.write((tx) => cancelWaitsOfAttempt(tx, runId, attemptRef));
       const next = await call.afterInterruption(cwd);
       if (claim.stop || next !== 'repeat' || claim.executions > maxExecutions) {
         const error = claim.stop ?? interruption('The worker was lost while the step ran.');

@@ -6,6 +6,8 @@ import { httpEffect } from '../activities/effects/http.js';
 import { type BuiltInTool, toolEffect } from '../activities/effects/tool.js';
 import { userToolEffect } from '../activities/effects/user-tool.js';
 import type { Supervisor } from '../activities/processes/supervisor.js';
+import { requireSession } from '../activities/sessions/session.js';
+import { sessionTool } from '../activities/sessions/session-tool.js';
 import { findUserTool } from '../activities/user-tools.js';
 import { StepFailure } from '../interpreter/failure.js';
 import { asText, type Json, readPath } from '../interpreter/json.js';
@@ -17,13 +19,17 @@ import type { Service } from '../service/service.js';
 export function createEffects(service: Service, supervisor: Supervisor) {
   const { store, settings, connections } = service;
   const http = httpEffect();
-  const builtIns = { ...builtInTools(store, settings, http), pm_workflow: readOnly(pmWorkflowTool(service)) };
+  const builtIns = {
+    ...builtInTools(store, settings, http),
+    pm_session: sessionTool(store),
+    pm_workflow: readOnly(pmWorkflowTool(service)),
+  };
   const effects: Record<string, Effect> = {
-    command: commandEffect(supervisor, settings),
+    command: commandEffect(supervisor, settings, async (id) => (await requireSession(store.db, id)).directory),
     http,
     tool: toolEffect(connections, builtIns),
     userTool: userToolEffect(supervisor, settings, (pin) => findUserTool(store.db, pin)),
-    ...agentEffects({ store, settings, connections }),
+    ...agentEffects({ store, settings, connections }, supervisor),
   };
   return { effects, builtInTools: Object.keys(builtIns) };
 }

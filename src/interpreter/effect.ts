@@ -73,7 +73,7 @@ export interface EffectRequest {
 }
 
 export type EffectResult =
-  | { status: 'succeeded'; value: Json; meta?: JsonObject }
+  | { status: 'succeeded'; value: Json; meta?: JsonObject; evidence?: JsonObject }
   /** `value` is what there was of the result, such as a command's output so far. */
   | { status: 'failed'; error: StepError; value?: Json; meta?: JsonObject }
   | NextTurn;

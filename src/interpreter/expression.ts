@@ -41,8 +41,9 @@ export type Expr =
   | { kind: 'list'; items: Expr[] }
   | Sealed;
 
-/** Only an effect resolves these. `wait` is a step id in a plan, and a wait id in an effect request. */
-export type Sealed = { kind: 'secret'; name: string } | { kind: 'callback'; wait: string; field: 'url' | 'token' };
+/** Only an effect resolves these. `wait` is a step id in a plan, and a wait id in an effect request. `runId` names another run's. */
+export type Sealed =
+  { kind: 'secret'; name: string } | { kind: 'callback'; wait: string; field: 'url' | 'token'; runId?: string };
 
 export interface Environment {
   read(source: Source): Json | undefined;

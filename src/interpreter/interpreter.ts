@@ -99,8 +99,13 @@ export class Interpreter {
 
   private receive(message: Message): void {
     const { machine, state } = this;
-    if (message.type === 'wait') this.pass(state.waits[`/${message.waitId}`], message);
-    else if (message.type === 'child') this.pass(state.children[`/${message.childRef}`], message);
+    if (message.type === 'wait') {
+      for (const effect of Object.values(state.effects)) if (effect.asks === message.waitId) effect.asks = undefined;
+      this.pass(state.waits[`/${message.waitId}`], message);
+    } else if (message.type === 'asking') {
+      const effect = state.effects[`/${message.ref}`];
+      if (effect) effect.asks = message.waitId;
+    } else if (message.type === 'child') this.pass(state.children[`/${message.childRef}`], message);
     else if (message.type === 'retry') retryRun(machine, message);
     else if (message.type === 'cancel') cancelRun(machine, message.reason, message.force ?? false);
     else if (state.transitionsLeft === 0) state.transitionsLeft = 1;

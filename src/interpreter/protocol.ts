@@ -13,7 +13,13 @@ export type RunEvent =
 
 /** What reaches a run through the store, in order and once. */
 export type Message =
-  WaitMessage | ChildMessage | Retry | { type: 'cancel'; reason: string; force?: boolean } | { type: 'advance' };
+  | WaitMessage
+  | ChildMessage
+  | Retry
+  | { type: 'cancel'; reason: string; force?: boolean }
+  | { type: 'advance' }
+  /** The running effect `ref` has opened a gate of its own. */
+  | { type: 'asking'; ref: string; waitId: string };
 
 export type Delivery = { outcome: string; payload: Json; by?: string; comment?: string; questions?: Json };
 

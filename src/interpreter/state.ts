@@ -63,7 +63,8 @@ export interface RunState {
   frames: Record<string, Frame>;
   agenda: Task[];
   /** What the run waits for, each with the key of the frame to tell. */
-  effects: Record<string, { key: string; request: EffectRequest }>;
+  /** `asks` is the gate that a running effect has opened, and waits at. */
+  effects: Record<string, { key: string; request: EffectRequest; asks?: string }>;
   timers: Record<string, Timer>;
   waits: Record<string, { key: string; kind: 'callback' | 'gate' }>;
   children: Record<string, { key: string }>;

@@ -14,7 +14,7 @@ export function summarize(machine: Machine, paused: boolean): RunSummary {
     const currentStep = state.outcome.error?.stepKey;
     return { ...state.outcome, currentStep, waitingOn: [], loops, stops, era, cleanedUp: state.ending !== undefined };
   }
-  const working = Object.values(state.effects).at(-1)?.request.stepKey;
+  const working = Object.values(state.effects).findLast(({ asks }) => !asks)?.request.stepKey;
   const waitingOn = waitingOnOf(machine);
   const status = working || state.agenda.length > 0 ? 'running' : 'waiting';
   const currentStep = working ?? waitingOn[0]?.stepKey ?? state.currentStep;
@@ -22,9 +22,10 @@ export function summarize(machine: Machine, paused: boolean): RunSummary {
 }
 
 function waitingOnOf(machine: Machine): WaitingOn[] {
-  const { waits, children, timers } = machine.state;
+  const { waits, effects, children, timers } = machine.state;
   const awaited: { key: string; kind: WaitingOn['kind']; until?: number }[] = [
     ...Object.values(waits),
+    ...Object.values(effects).flatMap(({ key, asks }) => (asks ? { key, kind: 'gate' as const } : [])),
     ...Object.values(children).map(({ key }) => ({ key, kind: 'child' as const })),
     ...Object.values(timers).flatMap(({ key, purpose, at }) =>
       purpose === 'timeout' ? [] : { key, kind: purpose, until: at },

@@ -11,15 +11,17 @@ import { childMocks } from '../interpreter/steps/child.js';
 import type { Revision } from '../store/revisions.js';
 import { agentChecks } from './agents/preflight-checks.js';
 import type { Service } from './service.js';
+import { checkLaunch } from './sessions/preflight-check.js';
 
 /** One that is `tolerable` is a warning everywhere. Any other is a warning in `validate`, and refuses a start. */
 export type Finding = { code: string; message: string; tolerable?: true };
 
 /** `args` holds what is known before the run starts. `given` also names the arguments that are not known yet. */
-type EffectCheck = (service: Service, args: JsonObject, given: string[]) => Promise<Finding | undefined>;
+type EffectCheck = (service: Service, args: JsonObject, given: string[], cwd?: string) => Promise<Finding | undefined>;
 
 const effectChecks: Record<string, EffectCheck> = {
   ...agentChecks,
+  session: checkLaunch,
 
   async tool({ builtInTools, connections, settings }, { id }) {
     if (builtInTools.includes(asText(id))) return undefined;
@@ -48,12 +50,14 @@ export interface Preflight {
   children: Map<string, Revision>;
   inputs?: JsonObject;
   options?: RunOptions;
+  /** The run's directory, once there is one. */
+  cwd?: string;
 }
 
 /** Everything that the plan and its children need and that is not installed. A mocked step needs nothing. */
 export async function preflight(
   service: Service,
-  { plan, children, inputs, options = {} }: Preflight,
+  { plan, children, inputs, options = {}, cwd }: Preflight,
 ): Promise<(Diagnostic & Finding)[]> {
   const found = new Map<string, Promise<(Diagnostic & Finding) | undefined>>();
   const visited = new Set<string>();
@@ -72,9 +76,9 @@ export async function preflight(
       if (action.kind === 'effect' && !options.mockOnly) {
         const args = knownValue(action.args, known);
         const check = effectChecks[action.effect];
-        const given = action.args.kind === 'object' ? Object.keys(action.args.fields) : [];
+        const given = fieldsOf(action.args);
         if (check && isJsonObject(args))
-          note(JSON.stringify([action.effect, args, given]), () => check(service, args, given));
+          note(JSON.stringify([action.effect, args, given]), () => check(service, args, given, cwd));
         for (const node of nodesOf(action.args)) {
           if (node.kind === 'secret') note(`secret ${node.name}`, async () => missingSecret(service, node.name));
         }
@@ -110,6 +114,15 @@ function missingSecret({ settings }: Service, name: string): Finding | undefined
 function placed(finding: Finding, plan: Plan, step: Step, caller: Step | undefined): Diagnostic & Finding {
   const message = caller ? `In ${childTargetName(plan)}: ${finding.message}` : finding.message;
   return { ...finding, message, severity: 'warning', ...((caller ?? step).place ?? { path: '', line: 1, column: 1 }) };
+}
+
+/** Inner fields are named by their path, as in `request.taskKey`. */
+function fieldsOf(expr: Expr): string[] {
+  if (expr.kind !== 'object') return [];
+  return Object.entries(expr.fields).flatMap(([name, field]) => [
+    name,
+    ...fieldsOf(field).map((inner) => `${name}.${inner}`),
+  ]);
 }
 
 /** As much of the value as follows from the inputs alone. */

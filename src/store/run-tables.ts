@@ -1,3 +1,4 @@
+import { deleteAgentRuns } from './sessions/sessions.js';
 import { inChunks, type Tx } from './store.js';
 
 /** Every table that holds rows of a run, by `runId`. */
@@ -13,8 +14,6 @@ const runTables = [
   'blobs',
   'notifications',
   'stagedWorkflows',
-  'agentRuns',
-  'transcripts',
   'briefUses',
 ] as const;
 
@@ -22,6 +21,7 @@ const runTables = [
 export async function deleteRuns(tx: Tx, runIds: string[]): Promise<void> {
   for (const ids of inChunks(runIds)) {
     for (const table of runTables) await tx.db.deleteFrom(table).where('runId', 'in', ids).execute();
+    await deleteAgentRuns(tx, ids);
     // A staged plan holds the names of its stages, and belongs to its one run.
     const plans = tx.db.selectFrom('runs').select('revisionId').where('id', 'in', ids);
     await tx.db.deleteFrom('revisions').where('id', 'in', plans).where('format', '=', 'staged').execute();

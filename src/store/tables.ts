@@ -8,10 +8,11 @@ import type { AgentTables } from './agents/tables.js';
 import type { JsonText } from './json-text.js';
 import type { NotificationRow } from './notifications.js';
 import type { ScheduleRow } from './schedules.js';
+import type { SessionTables } from './sessions/tables.js';
 
 /* Times are epoch milliseconds. Flags are 0 or 1. */
 
-export interface Tables extends AgentTables {
+export interface Tables extends AgentTables, SessionTables {
   installation: { name: string; value: string };
   revisions: RevisionRow;
   definitions: DefinitionRow;

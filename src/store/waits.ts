@@ -1,8 +1,10 @@
+import type { StepError } from '../interpreter/failure.js';
 import type { CloseWait, OpenWait, WaitMessage } from '../interpreter/protocol.js';
 import { appendEvents } from './events.js';
 import { decode, encode, encodeIfAny } from './json-text.js';
 import { noteGate } from './notifications.js';
 import { sendMessage } from './outbox.js';
+import { lockRun } from './runs.js';
 import type { Db, Tx } from './store.js';
 import type { DeliveryRow, RunRow, WaitRow } from './tables.js';
 
@@ -92,6 +94,19 @@ export async function useDelivery(tx: Tx, run: RunRow, wait: WaitRow, delivery: 
 export async function expectWait(tx: Tx, run: RunRow, waitId: string): Promise<void> {
   const update = tx.db.updateTable('waits').set({ recurs: 1 }).where('runId', '=', run.id);
   await update.where('waitId', '=', waitId).where('status', '!=', 'waiting').execute();
+}
+
+/** Closes the gates that an effect opened while it ran. */
+export async function cancelWaitsOfAttempt(
+  tx: Tx,
+  runId: string,
+  attemptRef: string,
+  error?: StepError,
+): Promise<void> {
+  const run = await lockRun(tx, runId);
+  if (!run) return;
+  const open = waitsOf(tx.db, runId).where('attemptRef', '=', attemptRef).where('status', '=', 'waiting');
+  for (const wait of await open.execute()) await settleWait(tx, run, wait, 'cancelled', { error });
 }
 
 export async function cancelOpenWaits(tx: Tx, run: RunRow): Promise<void> {

@@ -42,7 +42,7 @@ export async function modelTurn(turn: AgentTurn): Promise<EffectResult> {
   if (reply.ending === 'refused') throw new StepFailure('model_refused', 'The model refused to answer.');
   if (progress.repairAttempted) return turn.conclude(text);
   if (calls.length > 0) return nextToolTurn(turn);
-  if (finalToolCalled(turn)) return turn.conclude(lastWords(turn));
+  if (finalToolCalled(turn) || turn.purpose.needsNoAnswer?.(turn)) return turn.conclude(lastWords(turn));
   if (text.trim() === '') throw new StepFailure('output_empty', "The model's reply was empty.");
   return turn.conclude(text);
 }

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { isAbsolute, join } from 'node:path';
+import which from 'which';
 import { StepFailure } from '../../interpreter/failure.js';
 import type { JsonObject } from '../../interpreter/json.js';
 import { type Agent, findAgent } from '../../store/agents/agents.js';
@@ -63,7 +64,17 @@ function freezeModel(settings: Settings, key: string): JsonObject {
     throw unavailable('model_unavailable', `There is no model "${key}". Add to ${file}:\n${lines}`);
   }
   requireSecrets(settings, model, 'model_unavailable', `The model "${key}"`);
-  if (model.provider === 'acp') return model;
+  if (model.provider === 'acp') {
+    // A relative path, a PATH of its own and a secret are known only at the turn.
+    const isKnown =
+      !model.command.includes('$') && (model.command.includes('/') ? isAbsolute(model.command) : !model.env.PATH);
+    if (!isKnown || which.sync(model.command, { nothrow: true })) return model;
+    const fix = `Install it, or give its full path as \`command\` in ${file}.`;
+    throw unavailable(
+      'model_unavailable',
+      `The coding agent "${key}" needs ${model.command}, which was not found. ${fix}`,
+    );
+  }
   const { apiKey, ...rest } = model;
   if (!apiKey && !rest.baseUrl) {
     const line = `apiKey: "\${{ secrets.${model.provider.toUpperCase()}_API_KEY }}"`;

@@ -8,6 +8,8 @@ export interface Purpose {
   tools?(turn: AgentTurn): RuntimeTool[];
   /** Whether the run's last message is not its answer, so that the schema does not apply to it. */
   isInterim?(turn: AgentTurn): boolean;
+  /** Whether the run has done its work, so that an empty last message is no failure. */
+  needsNoAnswer?(turn: AgentTurn): boolean;
   /**
    * Turns the final answer, which is text or the checked JSON, into the step's result or its next turn. May throw a
    * `StepFailure`. The model's last reply is not stored until this returns, so slow work belongs in a next turn.

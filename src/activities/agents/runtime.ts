@@ -83,21 +83,25 @@ async function advance(turn: AgentTurn): Promise<EffectResult> {
   return call && tool ? toolTurn(turn, call, tool) : modelTurn(turn);
 }
 
+/** The longer a wait for another turn has lasted, the less often it looks. */
+export function nextLookAt(waitingSince: number): number {
+  const waitMs = Math.min(Math.max((Date.now() - waitingSince) / 4, queuePollMs.least), queuePollMs.most);
+  return Date.now() + Math.round(waitMs);
+}
+
 async function admit(turn: AgentTurn): Promise<EffectResult> {
   const { run, assignment, context } = turn;
   const { store, connections } = turn.dependencies;
-  if (!(await isNextInConversation(store.db, run))) {
-    const waitMs = Math.min(Math.max((Date.now() - run.createdAt) / 4, queuePollMs.least), queuePollMs.most);
-    return turn.next('waiting for the conversation', { until: Date.now() + Math.round(waitMs) });
-  }
+  if (!(await isNextInConversation(store.db, run)))
+    return turn.next('waiting for the conversation', { until: nextLookAt(run.createdAt) });
   Object.assign(run, { status: 'running', startedAt: Date.now() });
   turn.entries.push({ role: 'user', text: assignment.prompt });
   const { model, connections: grants } = assignment.persona;
-  if (model.provider === 'acp') return turn.askModel();
   const taken = turn.runtimeTools.map(({ name }) => name);
   const list = (signal: AbortSignal) =>
     unlessStopped(grantedTools(connections, grants, context.fillSecrets, taken), signal);
   turn.tools = context.redact(await turn.beforeDeadline(list));
+  if (model.provider === 'acp') return turn.askModel();
   await turn.saveStart();
   return modelTurn(turn);
 }

@@ -1,7 +1,7 @@
 import equal from 'fast-deep-equal';
 import type { EffectResult } from '../../interpreter/effect.js';
 import { StepFailure, toStepError } from '../../interpreter/failure.js';
-import { asText, isJsonObject, type JsonObject } from '../../interpreter/json.js';
+import { asText, isJsonObject, type Json, type JsonObject } from '../../interpreter/json.js';
 import { valueProblem } from '../../interpreter/json-schema.js';
 import { historyBefore } from '../../store/agents/agent-runs.js';
 import type { Entry, OfferedTool, ToolRequest } from '../../store/agents/tables.js';
@@ -91,12 +91,17 @@ export async function toolTurn(turn: AgentTurn, call: ToolRequest, tool: Offered
   turn.requireTime();
   progress.usage.toolCalls++;
   const mayCall = tool.repeatSafe || (await turn.claimOnce());
-  record(turn, call, mayCall ? { verdict, ...(await callConnection(turn, tool, call)) } : unknownOutcome);
+  record(turn, call, mayCall ? { verdict, ...(await callConnection(turn, tool, call.input)) } : unknownOutcome);
   return nextToolTurn(turn);
 }
 
-async function callConnection(turn: AgentTurn, { connection, tool, repeatSafe }: OfferedTool, { input }: ToolRequest) {
-  const { idempotencyKey, fillSecrets } = turn.context;
+export async function callConnection(
+  turn: AgentTurn,
+  { connection, tool, repeatSafe }: OfferedTool,
+  input: Json,
+  idempotencyKey = turn.context.idempotencyKey,
+) {
+  const { fillSecrets } = turn.context;
   const inputs = turn.sealed.forTool(input) as JsonObject;
   try {
     const { isError, text, value } = await turn.beforeDeadline((signal) => {
@@ -119,7 +124,7 @@ async function callConnection(turn: AgentTurn, { connection, tool, repeatSafe }:
   }
 }
 
-async function callOwn(tool: RuntimeTool, input: JsonObject): Promise<Answer> {
+export async function callOwn(tool: RuntimeTool, input: JsonObject): Promise<Answer> {
   const problem = valueProblem(tool.inputSchema, input);
   const outcome = problem ? { error: `The input does not fit: ${problem}.` } : await tool.call(input);
   return 'error' in outcome

@@ -125,7 +125,7 @@ export class AgentTurn {
   /** Call it before something that must not be done twice. False if an earlier execution of this effect got that far. */
   async claimOnce(): Promise<boolean> {
     if (this.run.receipt && decode(this.run.receipt).ref === this.context.ref) return false;
-    await this.write({ receipt: encode({ ref: this.context.ref }) }, []);
+    await this.write({ receipt: encode({ ref: this.context.ref }), progress: encode(this.progress) }, []);
     return true;
   }
 

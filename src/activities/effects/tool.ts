@@ -7,7 +7,7 @@ import type { Effect, EffectContext } from '../effect.js';
 import { jsonObject, optional, parseArguments } from './arguments.js';
 
 export interface BuiltInTool {
-  repeatSafe: boolean;
+  repeatSafe: boolean | ((inputs: JsonObject) => boolean);
   /** The step's `action` is among the inputs. */
   run(inputs: JsonObject, context: EffectContext): Promise<Json>;
 }
@@ -30,7 +30,9 @@ export function toolEffect(connections: Connections, builtIns: Record<string, Bu
   return {
     async isRepeatSafe(args, context) {
       const id = asText(args.id);
-      return builtIn(id)?.repeatSafe ?? find(id, context).then(isRepeatSafeTool, () => false);
+      const repeatSafe = builtIn(id)?.repeatSafe;
+      if (typeof repeatSafe === 'function') return repeatSafe({ action: args.action ?? null });
+      return repeatSafe ?? find(id, context).then(isRepeatSafeTool, () => false);
     },
 
     async run(args, context) {

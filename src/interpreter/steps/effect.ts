@@ -69,6 +69,7 @@ function takeResult(machine: Machine, frame: Frame, result: EffectResult): Endin
   progress.running = undefined;
   if (result.status !== 'continues') {
     frame.meta = result.meta;
+    if (result.status === 'succeeded') frame.evidence = result.evidence;
     return result.status === 'succeeded' ? { raw: result.value } : { error: result.error, partial: result.value };
   }
   progress.next = result;

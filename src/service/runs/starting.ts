@@ -49,7 +49,8 @@ export async function startRun(service: Service, request: Request, prepare: () =
   const start = await prepare();
   const { revision, family, origin, options = {}, rerunOf } = start;
   const { plan } = revision;
-  const { inputs, children } = await checkStart(service, start);
+  const cwd = start.cwd ?? request.caller.cwd ?? join(settings.home, 'work');
+  const { inputs, children } = await checkStart(service, { ...start, cwd });
   const [taskKey = null, projectKey = null] = scopeKeys.map((key) => scopeOf(key, start[key], inputs[key]));
   const run = {
     revision,
@@ -63,7 +64,7 @@ export async function startRun(service: Service, request: Request, prepare: () =
     contextRef: start.contextRef ?? taskKey,
     actor: await knownActor(store.db, start.actorHandle ?? 'pm'),
     owner: request.caller.name,
-    cwd: start.cwd ?? request.caller.cwd ?? join(settings.home, 'work'),
+    cwd,
     retentionMs: settings.config().retentionMs ?? null,
     pins: Object.fromEntries([...children].map(([name, { id }]) => [name, id])),
   };
@@ -87,7 +88,9 @@ export async function checkStart(service: Service, start: Start) {
   const children = start.children ?? (await resolveChildren(service, plan));
   const errors = callErrors(plan, children);
   if (errors.length > 0) throw invalidDefinition(errors);
-  const missing = (await preflight(service, { plan, children, inputs, options })).filter(({ tolerable }) => !tolerable);
+  const missing = (await preflight(service, { plan, children, inputs, options, cwd: start.cwd })).filter(
+    ({ tolerable }) => !tolerable,
+  );
   if (missing.length > 0) {
     const diagnostics = missing.map((finding) => ({ ...finding, severity: 'error' }));
     throw new Refusal('preflight_failed', `Nothing was started. ${missing.map(({ message }) => message).join(' ')}`, {

@@ -4,9 +4,10 @@ import { consolePasses } from './console.js';
 import { first } from './first.js';
 import { operations } from './operations.js';
 import type { Dialect } from './schema.js';
+import { sessions } from './sessions.js';
 
 /** Append only: a store's version is the number of these that it has had. */
-const migrations = [first, agents, consolePasses, operations];
+const migrations = [first, agents, consolePasses, operations, sessions];
 
 /** Call it in a transaction that holds the migration lock. */
 export async function migrate<Tables>(typed: Kysely<Tables>, dialect: Dialect): Promise<void> {
