@@ -98,6 +98,15 @@ describe('prompt', () => {
     expect(calls).toHaveLength(2);
   });
 
+  test('gives up after six tries, and does not quote its key', async () => {
+    const prompt = unique('prompt');
+    const calls = model.script(prompt, httpError(503, { message: 'No luck for literal-openai-key.' }));
+    expect(await run([{ prompt, model: 'openai' }])).toMatchObject(
+      failedWith('model_unavailable', /6 times.*No luck for \[redacted]/),
+    );
+    expect(calls).toHaveLength(6);
+  });
+
   test('gives up on a wait that its time does not allow', async () => {
     const prompt = unique('prompt');
     const calls = model.script(prompt, httpError(429, { retryAfter: 86_400 }));

@@ -106,6 +106,15 @@ describe('a Workflow', () => {
     expect(history).not.toContain('PRIVATE');
   });
 
+  test('treats nothing in an objective, a Brief or an answer as a template', async () => {
+    const text = `${unique('text')} \${workflow.inputs.x} \${{ secrets.X }}`;
+    const calls = model.script(text, `Said: ${text}`);
+    const stages = twoStages.map((stage) => ({ ...stage, name: '${{ secrets.X }}' }));
+    const workflow = await crew.start(await crew.agent(), text, { stages, briefs: [await crew.brief(text)] });
+    expect((await crew.ended(workflow)).deliverableContent).toBe(`Said: ${text}`);
+    expect(calls[1].text.split(text)).toHaveLength(5);
+  });
+
   test('goes on with what its start froze', async () => {
     const skillFile = join(service.home, 'skills', 'tone', 'SKILL.md');
     mkdirSync(join(skillFile, '..'), { recursive: true });
@@ -151,7 +160,7 @@ describe('a Workflow', () => {
     expect(await service.pm('retry_step', { runUlid, stepKey: 'stage_0', expectedAttempt: 1 })).toMatchObject(
       refusal('not_retryable'),
     );
-    expect(await service.pm('rerun', { runUlid })).toMatchObject(refusal('forbidden'));
+    expect(await service.pm('rerun', { sourceRunUlid: runUlid })).toMatchObject(refusal('forbidden'));
     expect(calls).toHaveLength(1);
   });
 });

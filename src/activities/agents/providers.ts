@@ -5,6 +5,7 @@ import { clip, type Json, type JsonObject } from '../../interpreter/json.js';
 import type { Entry, ToolRequest } from '../../store/agents/tables.js';
 import { retryAfterMs } from '../effects/http-response.js';
 import { networkCause, patientDispatcher } from '../network.js';
+import { Redactor } from '../redaction.js';
 import type { ModelConfig } from '../settings.js';
 
 /* The only file that knows the `ai` package. It is slow to load, so import it when the first call is made. */
@@ -44,7 +45,7 @@ export async function callModel(config: ApiModel, request: ModelRequest, signal:
     maxRetries: 0,
     abortSignal: signal,
     experimental_include: { responseBody: true },
-  }).catch((thrown) => Promise.reject(failureOf(thrown)));
+  }).catch((thrown) => Promise.reject(failureOf(thrown, config)));
 
   const calls = reply.toolCalls.map(({ toolCallId: id, toolName: name, input, providerMetadata }) => ({
     ...{ id, name, input: input as Json },
@@ -106,15 +107,18 @@ function messagesOf(entries: Entry[]): ModelMessage[] {
   });
 }
 
-function failureOf(thrown: unknown): StepFailure {
+function failureOf(thrown: unknown, { apiKey = '' }: ApiModel): StepFailure {
+  // A key that is written in config.yaml itself is not known to be a secret anywhere else.
+  const redactor = new Redactor();
+  redactor.add(apiKey);
   const { statusCode, responseHeaders, isRetryable } = APICallError.isInstance(thrown) ? thrown : ({} as APICallError);
-  const said = clip(messageOf(thrown), 1000);
+  const said = clip(redactor.text(messageOf(thrown)), 1000);
   if (statusCode === undefined || statusCode < 300) {
     const { text } = networkCause(thrown);
     const mayPass = isRetryable || thrown instanceof TypeError || /ECONN|UND_ERR/.test(text);
     return new StepFailure(
       mayPass ? 'model_unavailable' : 'model_failed',
-      `The model call failed: ${clip(text, 1000)}`,
+      `The model call failed: ${clip(redactor.text(text), 1000)}`,
     );
   }
   const message = `The model's server answered with status ${statusCode}: ${said}`;
