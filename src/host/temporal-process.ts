@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { variable } from './environment.js';
 
-const dynamicConfig = {
+export const dynamicConfig = {
   // At their defaults these rate limits add 50 ms to every task.
   'history.transferProcessorMaxPollRPS': 10_000,
   'history.visibilityProcessorMaxPollRPS': 10_000,

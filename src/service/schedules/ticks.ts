@@ -29,7 +29,8 @@ function callerOf({ name, cwd }: Target): Caller {
 /** The workflow is looked up afresh for each run. */
 export async function startOf(service: Service, schedule: Target): Promise<Start> {
   const revision = await revisionNamed(service, callerOf(schedule), schedule.workflow);
-  return { revision, inputs: decode(schedule.inputs), family: 'gc', origin: 'schedule' };
+  const family = revision.format === 'graph' ? 'pm' : 'gc';
+  return { revision, inputs: decode(schedule.inputs), family, origin: 'schedule' };
 }
 
 export function scheduleActivities(service: Service): ScheduleActivities {

@@ -1,0 +1,12 @@
+# The settings of the embedded server. src/host/temporal-process.ts gives the reason for each.
+history.transferProcessorMaxPollRPS: [{ value: 10000 }]
+history.visibilityProcessorMaxPollRPS: [{ value: 10000 }]
+history.timerProcessorMaxPollRPS: [{ value: 10000 }]
+history.timerProcessorMaxTimeShift: [{ value: 5ms }]
+history.transferProcessorUpdateAckInterval: [{ value: 1s }]
+history.visibilityProcessorUpdateAckInterval: [{ value: 1s }]
+system.enableActivityEagerExecution: [{ value: true }]
+matching.numTaskqueueReadPartitions: [{ value: 1 }]
+matching.numTaskqueueWritePartitions: [{ value: 1 }]
+history.workflowIdReuseMinimalInterval: [{ value: 0s }]
+frontend.enableServerVersionCheck: [{ value: false }]
