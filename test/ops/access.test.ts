@@ -15,7 +15,7 @@ const policy: Record<string, Partial<Record<Level, string>>> = {
     operator: 'restore_definition override_wait',
   },
   gc_workflow: {
-    view: 'list list_workflows list_executions report show detail context wait watch',
+    view: 'list list_workflows list_executions report show get_execution detail context wait watch',
     use: 'run resume cancel dismiss',
     full: 'delete prune repair_stale schedule_add schedule_list schedule_pause schedule_resume schedule_remove',
   },
@@ -29,9 +29,9 @@ const policy: Record<string, Partial<Record<Level, string>>> = {
   crewhelm_change_context: { full: 'create_brief revise_brief delete_brief' },
   crewhelm_inspect_context: { view: 'list_briefs inspect_brief inspect_brief_revision read_brief' },
   admin: {
-    view: 'progress show logs console_link',
+    view: 'progress show logs open_waits console_link',
     use: 'run retry',
-    full: 'import_definition import_tool doctor',
+    full: 'import_definition import_tool import_agent doctor',
     operator: 'decide create_token list_tokens revoke_token',
   },
 };
@@ -100,7 +100,11 @@ test.for(Object.keys(policy))('each action of %s lets in its level and those abo
 });
 
 test.for([
-  ['pm_workflow', { action: 'delete_definition', workflowKey: 'a.b', version: '1.0.0', reason: 'Old.' }, 'operator'],
+  [
+    'pm_workflow',
+    { action: 'delete_definition', workflowKey: 'a.b', version: '1', expectedContentHash: 'x', reason: 'Old.' },
+    'operator',
+  ],
   ['admin', { action: 'run', name: 'inline', text: 'steps: [{set: 1}]' }, 'full'],
   ['service_status', {}, 'view'],
   ['service_stop', { drainMs: -1 }, 'operator'],
@@ -157,7 +161,7 @@ test('no read shows a callback token to view', async () => {
       'gc_workflow',
       { action, id, timeout: 1, return: 'full' },
     ]),
-    ...['progress', 'show', 'logs'].map((action): [string, object] => ['admin', { action, runUlid: id }]),
+    ...['progress', 'show', 'logs', 'open_waits'].map((action): [string, object] => ['admin', { action, runUlid: id }]),
   ];
   const seenBy = (level: Level) => Promise.all(reads.map(([tool, args]) => service.api(tool, args, tokens[level])));
   const [{ waits }] = await seenBy('use');

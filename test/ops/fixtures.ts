@@ -1,17 +1,12 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { stringify } from 'yaml';
+import { pipelinesOf } from '../gc/pipelines.js';
 import type { TestService } from '../support/service.js';
 
 /** Puts a pipeline in the workflow folder of each service, and gives its path in the first. */
 export function installPipeline(services: TestService | TestService[], name: string, pipeline: object): string {
-  const [path] = [services].flat().map(({ home }) => {
-    mkdirSync(join(home, 'workflows'), { recursive: true });
-    const file = join(home, 'workflows', `${name}.yaml`);
-    writeFileSync(file, stringify(pipeline));
-    return file;
-  });
-  return path;
+  const all = [services].flat();
+  for (const service of all) pipelinesOf(service).write(pipeline, name);
+  return join(all[0].home, 'workflows', `${name}.yaml`);
 }
 
 export async function metricsOf({ url, tokens }: TestService): Promise<string> {

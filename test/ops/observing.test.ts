@@ -1,7 +1,8 @@
-import { existsSync } from 'node:fs';
+import { cpSync, existsSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
 import { openStore } from '../../src/store/open.js';
+import { crewOf } from '../agents/crew.js';
 import { sendJson, startMockHttp } from '../support/mock-http.js';
 import { useService } from '../support/service.js';
 import { until } from '../support/until.js';
@@ -18,7 +19,10 @@ const chat = await startMockHttp({
 });
 afterAll(() => chat.close());
 
-const config = { notify: { url: '${{ secrets.CHAT }}' } };
+chat.routes['/v1/chat/completions'] = (_request, response) =>
+  sendJson(response, { error: { message: 'private' } }, 400);
+const models = { default: { provider: 'openai-compatible', model: 'refusing', baseUrl: `${chat.url}/v1` } };
+const config = { notify: { url: '${{ secrets.CHAT }}' }, models };
 const service = useService({ config, secrets: { CHAT: chat.url + secretPath } });
 
 async function run(workflow: string, steps: object[]): Promise<string> {
@@ -60,6 +64,15 @@ describe('notify', () => {
     expect(toldOf(halted)).toMatchObject([{ status: 'blocked' }]);
     expect(delivered).toHaveLength(4);
     expect(JSON.stringify(delivered)).not.toContain('private');
+  });
+
+  test("tells nothing of what an Agent's Workflow is about", async () => {
+    const crew = crewOf(service);
+    const earlier = delivered.length;
+    await crew.start(await crew.agent({ name: 'private' }), 'private');
+    const { runId, ...message } = await until(() => delivered[earlier]);
+    const link = `${service.url}/console/runs/${runId}`;
+    expect(message).toEqual({ text: `A Workflow failed: ${link}`, status: 'failed', link });
   });
 
   test('outlasts a receiver that is down and a restart, and keeps the URL out of the log', async () => {
@@ -148,4 +161,17 @@ test('retention deletes an ended run with its children, history and folder, and 
   await until(async () => !(await exists(id)) && !existsSync(folder));
   expect(await Promise.all([child.runUlid, older, waiting].map(exists))).toEqual([false, true, true]);
   await until(async () => /not found/.test((await service.temporal(['workflow', 'describe', '-w', id])).stderr));
+});
+
+test('a home that is restored from a copy has its waiting run', async () => {
+  const id = await run('saved', [{ wait: {} }, { set: 'restored' }]);
+  const [{ callbackUrl }] = (await service.pm('get_run', { runUlid: id, includeWaits: true })).waits;
+  expect((await service.cli(['stop'])).code).toBe(0);
+  const copy = `${service.home}-copy`;
+  cpSync(service.home, copy, { recursive: true });
+  rmSync(service.home, { recursive: true });
+  renameSync(copy, service.home);
+  await service.start();
+  expect((await fetch(callbackUrl, { method: 'POST' })).status).toBe(200);
+  expect(await service.gc('wait', { id })).toMatchObject({ status: 'complete', result: 'restored' });
 });

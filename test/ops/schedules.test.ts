@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import type { Json } from '../support/mcp-client.js';
 import { useService } from '../support/service.js';
@@ -112,14 +112,24 @@ describe.concurrent('a schedule', () => {
     expect(schedule.next_at).toBe(next.toISOString());
   });
 
-  test('is managed from the command line, and adding it twice is harmless', async () => {
+  test("runs the manual's example", async () => {
+    installPipeline(service, 'backup', { params: { target: { type: 'string' } }, steps: [{ set: 1 }] });
+    const commands = readFileSync('docs/schedules.md', 'utf8').match(/(?<=^holdfast ).*/gm) ?? [];
+    for (const command of commands) {
+      const args = [...command.matchAll(/"(.*?)"|\S+/g)].map(([word, quoted]) => quoted ?? word);
+      expect(await service.cli(args), command).toMatchObject({ code: 0, stderr: '' });
+    }
+    expect(await listed('nightly')).toMatchObject({ status: 'active', params: { target: 's3' } });
+    expect(await listed('often')).toBeUndefined();
+  });
+
+  test('keeps its time zone, and adding it twice is harmless', async () => {
     installPipeline(service, 'report', { params: { to: { type: 'string' } }, steps: [{ set: 1 }] });
     const add = ['schedule', 'add', '日報', 'report', '--cron', '0 9 * * *', '--timezone', 'Asia/Tokyo', '-i'];
     expect((await service.cli([...add, 'to=Ada'])).stdout).toMatch(/is active\. Its next tick is at .*T00:00:00/);
     expect((await service.cli([...add, 'to=Ada'])).code).toBe(0);
     expect(await service.cli([...add, 'to=Bo'])).toMatchObject({ code: 2, stderr: expect.stringMatching(/different/) });
-    expect((await service.cli(['schedule', 'pause', '日報'])).stdout).toContain('is paused');
-    expect((await service.cli(['schedule', 'remove', '日報'])).code).toBe(0);
+    await service.gc('schedule_remove', { schedule: '日報' });
     expect((await service.gc('schedule_resume', { schedule: '日報' })).error.code).toBe('not_found');
   });
 });
