@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { Client } from '@temporalio/client';
-import { DefaultLogger, makeTelemetryFilterString, NativeConnection, Runtime } from '@temporalio/worker';
+import { NativeConnection } from '@temporalio/worker';
 import { Hono } from 'hono';
 import type { Logger } from 'pino';
 import { CallbackTokens } from '../activities/callback-tokens.js';
@@ -24,6 +24,7 @@ import type { Role } from './environment.js';
 import { Metrics } from './metrics.js';
 import { payloadStorage } from './payload-storage.js';
 import { logRunEvents } from './run-log.js';
+import { installRuntime } from './temporal-runtime.js';
 import type { TemporalTarget } from './temporal-server.js';
 import { startWorker } from './worker.js';
 
@@ -110,13 +111,4 @@ export async function startEngine({
       await store.close();
     },
   };
-}
-
-/** The host handles signals itself, since it drains first. The SDK's logs join ours. */
-function installRuntime(log: Logger): void {
-  const logger = new DefaultLogger('WARN', ({ level, message, meta }) =>
-    log[level === 'ERROR' ? 'error' : 'warn']({ ...meta, err: meta?.error }, message),
-  );
-  const logging = { filter: makeTelemetryFilterString({ core: 'WARN', other: 'ERROR' }), forward: {} };
-  Runtime.install({ logger, shutdownSignals: [], telemetryOptions: { logging } });
 }
