@@ -7,7 +7,7 @@ import type { Json } from '../interpreter/json.js';
 import { limits, overLimit } from '../interpreter/limits.js';
 import { Refusal } from '../service/refusal.js';
 import { deliverCallback, requireCallbackToken } from '../service/runs/callbacks.js';
-import { fromJsonText } from '../service/runs/starting.js';
+import { fromJsonText, looksLikeCollection } from '../service/runs/starting.js';
 import type { Service } from '../service/service.js';
 
 const statusOf: Record<string, ContentfulStatusCode> = {
@@ -19,11 +19,18 @@ const statusOf: Record<string, ContentfulStatusCode> = {
   invalid_request: 422,
 };
 
+function tooLarge(bytes: number): Refusal {
+  return new Refusal('too_large', `${overLimit('The body', bytes, limits.callbackBytes)} The wait stays open.`);
+}
+
+/** A body that is too large is still read up to this size, since a sender that is cut off may never see the reason. */
+const readBytes = 8 * limits.callbackBytes;
+
 const limitBody = bodyLimit({
-  maxSize: limits.callbackBytes,
+  maxSize: readBytes,
   onError(c) {
-    const bytes = Number(c.req.header('content-length') ?? limits.callbackBytes + 1);
-    throw new Refusal('too_large', `${overLimit('The body', bytes, limits.callbackBytes)} The wait stays open.`);
+    c.header('Connection', 'close');
+    throw tooLarge(Number(c.req.header('content-length') ?? readBytes));
   },
 });
 
@@ -60,6 +67,7 @@ export function callbackRoutes(service: Service): Hono {
 
 async function payloadOf(c: Context): Promise<Json> {
   const bytes = await c.req.arrayBuffer();
+  if (bytes.byteLength > limits.callbackBytes) throw tooLarge(bytes.byteLength);
   if (bytes.byteLength === 0) return null;
   try {
     const type = new MIMEType(c.req.header('content-type') || 'application/octet-stream');
@@ -67,8 +75,8 @@ async function payloadOf(c: Context): Promise<Json> {
     const text = new TextDecoder(type.params.get('charset') ?? 'utf-8', { fatal: true }).decode(bytes);
     const isForm = type.essence === 'application/x-www-form-urlencoded';
     // `curl -d '{...}'` and a bare `fetch` send JSON under the type of a form or of text.
-    if (/(^|\+)json$/.test(type.subtype) || (isForm && /^\s*[[{]/.test(text))) return JSON.parse(text);
-    return isForm ? await formOf(new URLSearchParams(text)) : /^\s*[[{]/.test(text) ? fromJsonText(text) : text;
+    if (/(^|\+)json$/.test(type.subtype) || (isForm && looksLikeCollection(text))) return JSON.parse(text);
+    return isForm ? await formOf(new URLSearchParams(text)) : looksLikeCollection(text) ? fromJsonText(text) : text;
   } catch (thrown) {
     throw new Refusal(
       'invalid_request',

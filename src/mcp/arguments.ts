@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { didYouMean } from '../definitions/diagnostics.js';
 import { isJsonObject, type JsonObject } from '../interpreter/json.js';
+import { requireShallow } from '../service/nesting.js';
 import { Refusal } from '../service/refusal.js';
 import { fromJsonText } from '../service/runs/starting.js';
 
@@ -39,7 +40,9 @@ export function parseArguments<Shape extends z.ZodRawShape>(
       );
     }
     const isEncoded = typeof value === 'string' && !z.safeParse(schema, value).success;
-    return [name, isEncoded ? fromJsonText(value) : value];
+    const argument = isEncoded ? fromJsonText(value) : value;
+    requireShallow(argument, `The argument ${name}`);
+    return [name, argument];
   });
   const parsed = z.object(shape).safeParse(Object.fromEntries(decoded), {
     error: ({ input }) => (input === undefined ? 'it is required' : undefined),

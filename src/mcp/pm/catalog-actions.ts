@@ -10,12 +10,12 @@ import { textPage } from '../../service/paging.js';
 import { Refusal } from '../../service/refusal.js';
 import { action } from '../actions.js';
 import { count, flag, text } from '../arguments.js';
+import { catalogCursor, defaultPageChars, fittingPage, textPaging } from './pages.js';
 import { audit, clientRequestId, compileSource, source } from './shared.js';
 
 const optionalText = text().optional();
 const lifecycleStatus = z.enum(['active', 'retired']).optional();
 const exactVersion = { workflowKey: text(), version: text(), expectedContentHash: text() };
-export const textPaging = { offset: z.int().min(0).optional(), limitChars: z.int().min(1).optional() };
 
 const hello = `schemaVersion: 1
 workflow:
@@ -50,10 +50,13 @@ export const catalogActions = {
       latestOnly: flag,
       detail: z.enum(['summary', 'full']).optional(),
       limit: count(500, 50),
-      cursor: optionalText,
+      cursor: catalogCursor,
     },
     examples: [{ workflowKey: 'demo.hello', latestOnly: true, detail: 'full' }],
-    run: (args, { service }) => listDefinitions(service, { lifecycleStatus: 'active', ...args }),
+    run(args, context) {
+      const read = (limit: number) => listDefinitions(context.service, { lifecycleStatus: 'active', ...args, limit });
+      return fittingPage(context, args, read, (page) => page.definitions);
+    },
   }),
 
   get: action({
@@ -74,7 +77,7 @@ export const catalogActions = {
       const definition = definitionView(row, revision);
       if (offset === undefined && limitChars === undefined)
         return { definition: { ...definition, definitionJson: revision.definition } };
-      return { definition, definitionPage: textPage(revision.definition, offset ?? 0, limitChars ?? 16_000) };
+      return { definition, definitionPage: textPage(revision.definition, offset ?? 0, limitChars ?? defaultPageChars) };
     },
   }),
 

@@ -5,11 +5,10 @@ import { recordInput } from '../../service/runs/callbacks.js';
 import { advanceRun, cancelCommand, cancelRun } from '../../service/runs/cancelling.js';
 import { overrideWait } from '../../service/runs/decisions.js';
 import { deleteRun } from '../../service/runs/deletion.js';
-import { summaryOf } from '../../service/runs/listing.js';
 import { retryRun } from '../../service/runs/retrying.js';
 import { waitsView } from '../../service/runs/run-details.js';
-import { runView } from '../../service/runs/run-view.js';
-import { fromJsonText } from '../../service/runs/starting.js';
+import { loopProgress, runView } from '../../service/runs/run-view.js';
+import { fromJsonText, looksLikeCollection } from '../../service/runs/starting.js';
 import { brieflyMs } from '../../service/runs/watching.js';
 import { action } from '../actions.js';
 import { flag, text } from '../arguments.js';
@@ -21,8 +20,7 @@ const attemptNumber = z.int().min(1);
 
 /** Any JSON. It is advertised as an object, so the JSON text of an object or a list is decoded. */
 const payload = z
-  .custom<Json>()
-  .transform((value) => (typeof value === 'string' && /^\s*[[{]/.test(value) ? fromJsonText(value) : value))
+  .custom<Json>((value) => typeof value !== 'string' || !looksLikeCollection(value) || fromJsonText(value) === value)
   .meta({ type: 'object' })
   .optional();
 
@@ -78,7 +76,7 @@ export const changeActions = {
       const wait = (await waitsView(context.service, run, context.caller)).find(({ status }) => status === 'waiting');
       return {
         run: await runView(context.service, run),
-        loopProgress: summaryOf(run).loops,
+        loopProgress: loopProgress(run),
         wait,
         callbackToken: wait?.callbackToken,
       };

@@ -3,7 +3,7 @@ import { type Compiled, compileDefinition } from '../../definitions/compile.js';
 import type { JsonObject } from '../../interpreter/json.js';
 import { Refusal } from '../../service/refusal.js';
 import { summaryOf } from '../../service/runs/listing.js';
-import { runView } from '../../service/runs/run-view.js';
+import { loopProgress, runView } from '../../service/runs/run-view.js';
 import { type Watch, watchRun } from '../../service/runs/watching.js';
 import type { ActionContext } from '../actions.js';
 import { object, text } from '../arguments.js';
@@ -57,5 +57,5 @@ export function heldRun({ service, signal, progress }: ActionContext, runId: str
 
 export async function runReply(context: ActionContext, runId: string, hold: Hold) {
   const run = await heldRun(context, runId, hold);
-  return { run: await runView(context.service, run), loopProgress: summaryOf(run).loops };
+  return { run: await runView(context.service, run), loopProgress: loopProgress(run) };
 }

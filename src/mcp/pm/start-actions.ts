@@ -1,16 +1,21 @@
 import { z } from 'zod';
-import { didYouMean } from '../../definitions/diagnostics.js';
-import { allSteps, type Plan } from '../../interpreter/plan.js';
-import { invalidDefinition, requireActive, requireValid, selectDefinition } from '../../service/catalog/lookup.js';
+import {
+  invalidDefinition,
+  requireActive,
+  requireValid,
+  resolveChildren,
+  selectDefinition,
+} from '../../service/catalog/lookup.js';
 import { validate } from '../../service/catalog/validation.js';
-import { Refusal } from '../../service/refusal.js';
 import { summaryOf } from '../../service/runs/listing.js';
-import { attemptsPage } from '../../service/runs/run-details.js';
+import { checkMocks } from '../../service/runs/mocks.js';
+import { attemptsPage, countAttempts } from '../../service/runs/run-details.js';
 import { runView, shownStatus } from '../../service/runs/run-view.js';
 import { rerun, type Started, startRun } from '../../service/runs/starting.js';
 import { type ActionContext, action } from '../actions.js';
 import { flag, object, text } from '../arguments.js';
 import { helloExample } from './catalog-actions.js';
+import { fittingPage } from './pages.js';
 import { clientRequestId, compileSource, heldRun, holdFor, runUlid, scope, source, waitSeconds } from './shared.js';
 
 const common = { inputs: object.optional(), actorHandle: text().optional(), clientRequestId, waitSeconds };
@@ -19,16 +24,6 @@ const testHoldSeconds = 50;
 
 async function startReply(context: ActionContext, { runId, created }: Started, seconds: number | undefined) {
   return { run: await runView(context.service, await heldRun(context, runId, holdFor(seconds))), created };
-}
-
-/** A misspelt mock would let its step run for real. */
-function checkMocks(plan: Plan, mocks: object): void {
-  const ids = allSteps(plan).flatMap(({ id, hidden }) => (hidden ? [] : id));
-  const stray = Object.keys(mocks)
-    .map((key) => key.replace(/\..*/s, ''))
-    .find((id) => !ids.includes(id));
-  if (stray !== undefined)
-    throw new Refusal('invalid_request', `mocks names "${stray}", which is not a step. ${didYouMean(stray, ids)}`);
 }
 
 export const startActions = {
@@ -81,16 +76,31 @@ export const startActions = {
       const { runId, created } = await startRun(service, request, async () => {
         if (!validation.valid) throw invalidDefinition(validation.diagnostics);
         const revision = requireValid(compiled);
-        checkMocks(revision.plan, mocks ?? {});
-        return { ...args, revision, family: 'pm', origin: 'test', options: { mocks, mockOnly, maxTransitions } };
+        const children = await resolveChildren(service, revision.plan);
+        checkMocks(revision.plan, children, mocks ?? {});
+        return {
+          ...args,
+          revision,
+          children,
+          family: 'pm',
+          origin: 'test',
+          options: { mocks, mockOnly, maxTransitions },
+        };
       });
       const run = await heldRun(context, runId, {
         until: 'input',
         timeoutMs: (args.waitSeconds ?? testHoldSeconds) * 1000,
       });
-      const { attempts, attemptsPage: page } = await attemptsPage(service, run, 500);
+      const read = (limit: number) => attemptsPage(service, run, limit);
+      const { attempts, attemptsPage: page } = await fittingPage(
+        context,
+        { limit: 500 },
+        read,
+        (page) => page.attempts,
+      );
+      const transitions = await countAttempts(service, run);
       const { paused = false, loops } = summaryOf(run);
-      const drive = { status: shownStatus(run.status), paused, transitions: attempts.length, maxTransitions };
+      const drive = { status: shownStatus(run.status), paused, transitions, maxTransitions };
       return {
         run: await runView(service, run),
         created,

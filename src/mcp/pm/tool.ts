@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { graphGuide } from '../../definitions/graph/guide.js';
 import { pipelineGuide } from '../../definitions/pipeline/guide.js';
-import { type Json, readPath } from '../../interpreter/json.js';
 import { Refusal } from '../../service/refusal.js';
 import type { Service } from '../../service/service.js';
 import { type Action, action, actionTool } from '../actions.js';
@@ -9,6 +8,7 @@ import { text } from '../arguments.js';
 import type { Tool } from '../tool.js';
 import { catalogActions } from './catalog-actions.js';
 import { changeActions } from './change-actions.js';
+import { pageHint } from './pages.js';
 import { readActions } from './read-actions.js';
 import { startActions } from './start-actions.js';
 
@@ -62,18 +62,6 @@ function helpOf({ summary, guidance, access, args }: Action) {
 }
 
 const actions: Record<string, Action> = { help, ...catalogActions, ...startActions, ...readActions, ...changeActions };
-
-const pageHint: Tool['pageHint'] = (reply, path) => {
-  const at = (...place: (string | number)[]) => readPath(reply as Json, place);
-  const [collection = '', index = 0] = path;
-  const runUlid = at(collection, index, 'runUlid') ?? at('run', 'runUlid');
-  const stepKey = at(collection, index, 'path') ?? at(collection, index, 'stepKey');
-  if (collection === 'definition') return { action: 'get', contentHash: at('definition', 'contentHash'), offset: 0 };
-  if (collection === 'run') return index === 'outputJson' ? { action: 'get_run', runUlid, offset: 0 } : undefined;
-  return stepKey
-    ? { action: 'get_run', runUlid, stepKey, offset: 0 }
-    : { hint: 'Ask again with a smaller limit, and follow the cursor.' };
-};
 
 export function pmWorkflowTool(service: Service): Tool {
   const requestId = { name: 'clientRequestId', ignores: ['waitSeconds'] };

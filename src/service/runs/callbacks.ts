@@ -5,6 +5,7 @@ import { lockRun } from '../../store/runs.js';
 import type { Tx } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
 import { latestOpening, waitsOf } from '../../store/waits.js';
+import { requireShallow } from '../nesting.js';
 import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
@@ -55,6 +56,7 @@ export function deliverCallback(
   input: Pick<Callback, 'outcome' | 'payload'>,
 ): Promise<InputReceipt> {
   const { runId, waitId } = requireCallbackToken(service, token);
+  requireShallow(input.payload, 'The payload');
   return service.store.write(async (tx) => {
     const run = await lockRun(tx, runId);
     if (!run) throw new Refusal('wait_closed', 'The wait is closed: its run has been deleted.');

@@ -68,12 +68,10 @@ export async function overrideWait(
   const { result } = await once(service, request, async (tx) => {
     const { outcome, payload = null, reason: comment, actorHandle } = override;
     const by = bareHandle(actorHandle ?? request.caller.name);
-    return settle(tx, await chosenWait(tx, override), 'override', attribution(request.caller, actorHandle), {
-      outcome,
-      payload,
-      by,
-      comment,
-    });
+    const wait = await chosenWait(tx, override);
+    const questions = decodeIfAny(wait.gate)?.questions;
+    const origin = attribution(request.caller, actorHandle);
+    return settle(tx, wait, 'override', origin, { outcome, payload, by, comment, questions });
   });
   return result;
 }

@@ -2,14 +2,21 @@ import { authoredId, innerSteps, type Plan } from '../../interpreter/plan.js';
 import { isStopped } from '../../interpreter/state.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
-import { findRun, summaryOf } from '../../store/runs.js';
+import { findRun, slotOf, summaryOf } from '../../store/runs.js';
 import type { Db } from '../../store/store.js';
 import type { AttemptRow, RunRow } from '../../store/tables.js';
 
 /* One set of rules both answers "may it be retried?" and guards the retry, so the two cannot disagree. */
 
 export type Obstacle = {
-  reasonCode: 'run_closed' | 'run_active' | 'step_not_retryable' | 'step_not_started' | 'step_completed' | 'cleaned_up';
+  reasonCode:
+    | 'run_closed'
+    | 'run_active'
+    | 'step_not_retryable'
+    | 'step_not_started'
+    | 'step_completed'
+    | 'cleaned_up'
+    | 'context_busy';
   message: string;
 };
 
@@ -79,9 +86,17 @@ export function stepObstacle(run: RunRow, plan: Plan, latest: AttemptRow | undef
   };
 }
 
+/** A failed run gave up its context, and another may have taken it. */
+async function contextObstacle(db: Db, runs: RunRow[]): Promise<Obstacle | undefined> {
+  const [slot] = runs.flatMap((run) => (run.status === 'failed' && slotOf(run)) || []);
+  const holder = slot && (await db.selectFrom('runs').select('id').where('slot', '=', slot).executeTakeFirst());
+  return holder ? { reasonCode: 'context_busy', message: `Run ${holder.id} now holds the context.` } : undefined;
+}
+
 export async function retryRules(db: Db, run: RunRow) {
   const { plan } = await getRevision(db, run.revisionId);
-  const ofRun = runObstacle(run, await ancestorsOf(db, run));
+  const ancestors = await ancestorsOf(db, run);
+  const ofRun = runObstacle(run, ancestors) ?? (await contextObstacle(db, [run, ...ancestors]));
   return (latest: AttemptRow | undefined) => {
     const ofStep = stepObstacle(run, plan, latest);
     const obstacle = ofRun?.reasonCode === 'run_closed' ? ofRun : (ofStep ?? ofRun ?? cleanUpObstacle(run));

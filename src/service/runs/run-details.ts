@@ -81,6 +81,11 @@ export async function attemptsPage({ store }: Service, run: RunRow, limit: numbe
   return { attempts: rows.map(attemptView), attemptsPage: page };
 }
 
+export async function countAttempts({ store }: Service, run: RunRow): Promise<number> {
+  const counting = attemptsOf(store.db, run.id).select(({ fn }) => fn.countAll<number>().as('count'));
+  return (await counting.executeTakeFirstOrThrow()).count;
+}
+
 /** A step is named by its id or by its path. */
 export async function requireAttempt({ store }: Service, run: RunRow, step: string): Promise<AttemptRow> {
   const row = await latestAttempt(store.db, run.id, step);

@@ -4,7 +4,7 @@ import { attemptsOf } from '../../store/attempts.js';
 import { effectsOf } from '../../store/journal.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import type { Db } from '../../store/store.js';
-import type { EventRow, RunRow } from '../../store/tables.js';
+import type { AttemptRow, EventRow, RunRow } from '../../store/tables.js';
 import { pageOf } from '../paging.js';
 import type { Service } from '../service.js';
 import { errorView } from './run-view.js';
@@ -50,6 +50,13 @@ export async function listEvents({ store }: Service, run: RunRow, query: EventQu
   return { events, page };
 }
 
+/** What an effect gave, before the step's `outputs` selected from it. */
+export async function envelopeOf(db: Db, { runId, ref }: AttemptRow): Promise<Json | undefined> {
+  const effect = await effectsOf(db, runId).select('result').where('ref', '=', ref).executeTakeFirst();
+  const result = decodeIfAny(effect?.result);
+  return result?.status === 'succeeded' ? result.value : undefined;
+}
+
 /** Step events have no payload of their own: it is read from the attempt and the journal, and so stored once. */
 async function stepPayload(db: Db, { runId, type, attemptRef }: EventRow): Promise<JsonObject> {
   if (!attemptRef || !/^(step|workflow)_/.test(type)) return {};
@@ -69,12 +76,10 @@ async function stepPayload(db: Db, { runId, type, attemptRef }: EventRow): Promi
     ['action', isTool ? action : undefined],
   ];
   if (type === 'step_started') return presentEntries(start);
-  const effect = await effectsOf(db, runId).select('result').where('ref', '=', attemptRef).executeTakeFirst();
-  const result = decodeIfAny(effect?.result);
   return presentEntries([
     ...start,
     ['outputs', decodeIfAny(row.output)],
-    ['normalized', result?.status === 'succeeded' ? result.value : undefined],
+    ['normalized', await envelopeOf(db, row)],
     ['loopTransition', decodeIfAny(row.evidence)?.loopTransition],
     ['error', (errorView(decodeIfAny(row.error)) as Json) ?? undefined],
   ]);

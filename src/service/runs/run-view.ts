@@ -1,7 +1,6 @@
 import { consoleLink } from '../../activities/built-in-tools.js';
 import { attemptUlid, waitUlid } from '../../interpreter/derived-ids.js';
-import { abridged, asText, clip, type Json } from '../../interpreter/json.js';
-import type { RunSummary } from '../../interpreter/protocol.js';
+import { abridged, asText, clip, type Json, jsonBytes, readPath } from '../../interpreter/json.js';
 import { isEnded, isStopped, type RunError, type RunStatus } from '../../interpreter/state.js';
 import { attemptsOf } from '../../store/attempts.js';
 import { decode, decodeIfAny } from '../../store/json-text.js';
@@ -13,6 +12,18 @@ import type { Service } from '../service.js';
 import { openWaitsUnder } from './open-waits.js';
 
 const maxWaitingOn = 8;
+const maxLoops = 3;
+/** Keeps a polling reply under 2 KiB, the output aside. */
+const compactBytes = 1950;
+/** Ever tighter bounds on the length of a text and on the number of waits shown. */
+const compactSizes: [chars: number, waits: number][] = [
+  [1100, maxWaitingOn],
+  [600, maxWaitingOn],
+  [300, maxWaitingOn],
+  [300, 4],
+  [160, 2],
+  [160, 1],
+];
 
 export function shownStatus<Status extends string>(status: Status): Exclude<Status, 'halted'> | 'blocked' {
   return status === 'halted' ? 'blocked' : (status as Exclude<Status, 'halted'>);
@@ -25,7 +36,13 @@ export function storedStatuses(shown: RunStatus): RunStatus[] {
 export function errorView(error: RunError | undefined, maxChars = Number.POSITIVE_INFINITY) {
   if (!error) return null;
   const { category, message, stepKey, path, details } = error;
-  return { category, message: clip(message, maxChars), stepKey, ...(path !== stepKey && { path }), details };
+  return {
+    category,
+    message: clip(message, maxChars),
+    stepKey,
+    ...(path !== stepKey && { path }),
+    details: details && abridged(details, maxChars),
+  };
 }
 
 /** A run as lists show it, from its row alone. Large inputs and outputs are abridged. */
@@ -70,26 +87,58 @@ export function runListing(service: Service, run: RunRow) {
 
 /** One run, with its whole output. Only `whole` has large inputs and messages uncut, so that polling stays cheap. */
 export async function runView(service: Service, run: RunRow, { whole = false } = {}) {
-  const { db } = service.store;
   const summary = summaryOf(run);
-  const isStale = !isEnded(run.status) && !(await anyWorkerAlive(db, Date.now()));
-  return {
-    ...runListing(service, run),
-    ...(whole && { inputJson: decode((await runValues(db, run.id, ['inputs'])).inputs) }),
-    outputJson:
-      run.status === 'completed' ? await outputOf(service, run) : await partialOutput(service, run, summary, whole),
-    errorJson: errorView(summary.error, whole ? undefined : 1100),
-    ...(!isStopped(run.status) && { waitingOn: await waitingOn(service, run) }),
-    ...(isStale && { stale: true }),
-  };
+  const isStale = !isEnded(run.status) && !(await anyWorkerAlive(service.store.db, Date.now()));
+  const listing = { ...runListing(service, run), ...(isStale && { stale: true }) };
+  const waits = isStopped(run.status) ? undefined : await waitingOn(service, run);
+  const viewAt = (chars: number, waitCount: number) => ({
+    ...listing,
+    inputJson: shortened(listing.inputJson, chars),
+    ...(listing.itemJson && { itemJson: shortened(listing.itemJson, chars) }),
+    outputJson: null,
+    errorJson: errorView(summary.error, chars),
+    ...(waits && {
+      waitingOn: waits
+        .slice(0, waitCount)
+        .map((wait) =>
+          'prompt' in wait && typeof wait.prompt === 'string' ? { ...wait, prompt: clip(wait.prompt, chars) } : wait,
+        ),
+      ...(waits.length > waitCount && { waitingOnMore: true }),
+    }),
+  });
+  if (whole) {
+    const outputJson = run.status === 'completed' ? await outputOf(service, run) : await partialOutput(service, run);
+    return { ...viewAt(Number.POSITIVE_INFINITY, maxWaitingOn), inputJson: await inputsOf(service, run), outputJson };
+  }
+  const roomBytes = compactBytes - jsonBytes(loopProgress(run));
+  const [chars, waitCount] = compactSizes.find((size) => jsonBytes(viewAt(...size)) <= roomBytes) ?? [40, 1];
+  return { ...viewAt(chars, waitCount), outputJson: run.status === 'completed' ? await outputOf(service, run) : null };
+}
+
+/** Of many loops, a compact view has those around the first that has yet to end. */
+export function loopProgress(run: RunRow, { whole = false } = {}) {
+  const { loops } = summaryOf(run);
+  if (whole || loops.length <= maxLoops) return loops;
+  const current = loops.findIndex(({ lastRoute }) => lastRoute !== 'matched');
+  return current === -1 ? loops.slice(-maxLoops) : loops.slice(Math.max(0, current - 1)).slice(0, maxLoops);
+}
+
+/** A value that is abridged already keeps its note of the true size. */
+function shortened(value: Json, maxBytes: number): Json {
+  return readPath(value, ['truncated']) === true ? value : abridged(value, maxBytes);
+}
+
+export async function inputsOf({ store }: Service, run: RunRow): Promise<Json> {
+  return decode((await runValues(store.db, run.id, ['inputs'])).inputs);
 }
 
 export async function outputOf({ store }: Service, run: RunRow): Promise<Json> {
   return decodeIfAny((await runValues(store.db, run.id, ['output'])).output) ?? null;
 }
 
-async function partialOutput({ store }: Service, run: RunRow, { error }: RunSummary, whole: boolean): Promise<Json> {
-  if (!error || !whole) return null;
+async function partialOutput({ store }: Service, run: RunRow): Promise<Json> {
+  const { error } = summaryOf(run);
+  if (!error) return null;
   const kept = attemptsOf(store.db, run.id).select(['path', 'output']).where('output', 'is not', null);
   const rows = await kept.orderBy('seq', 'desc').limit(20).execute();
   const partial = rows.reverse().map(({ path, output }) => [path, abridged(decodeIfAny(output) ?? null, 1024)]);

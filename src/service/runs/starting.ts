@@ -14,6 +14,7 @@ import type { RunRow } from '../../store/tables.js';
 import { knownActor } from '../actors.js';
 import { invalidDefinition, requireActive, resolveChildren } from '../catalog/lookup.js';
 import { callErrors } from '../catalog/validation.js';
+import { requireShallow } from '../nesting.js';
 import { preflight } from '../preflight.js';
 import { Refusal } from '../refusal.js';
 import { earlierResult, once, type Request } from '../requests.js';
@@ -120,7 +121,9 @@ function boundInputs(plan: Plan, start: Start): JsonObject {
   );
   const given = Object.entries(start.inputs ?? {}).map(([name, value]): [string, Json] => {
     const takesText = !Object.hasOwn(plan.inputs, name) || plan.inputs[name]?.type === 'string';
-    return [name, takesText ? value : fromJsonText(value)];
+    const decoded = takesText ? value : fromJsonText(value);
+    requireShallow(decoded, `The input "${name}"`);
+    return [name, decoded];
   });
   const { values, problems } = bindFields('input', plan.inputs, { ...scope, ...Object.fromEntries(given) });
   if (problems.length > 0)
@@ -135,6 +138,10 @@ export function fromJsonText<T>(value: T): T | Json {
   } catch {
     return value;
   }
+}
+
+export function looksLikeCollection(text: string): boolean {
+  return /^\s*[[{]/.test(text);
 }
 
 function scopeOf(key: string, argument: string | undefined, input: Json | undefined): string | undefined {

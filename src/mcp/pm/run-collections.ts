@@ -1,0 +1,68 @@
+import type { z } from 'zod';
+import { pageOf } from '../../service/paging.js';
+import {
+  acceptedInputs,
+  attemptsPage,
+  childrenView,
+  dependenciesOf,
+  frozenDefinition,
+  stepsOf,
+  waitsView,
+} from '../../service/runs/run-details.js';
+import type { RunRow } from '../../store/tables.js';
+import type { ActionContext } from '../actions.js';
+import { count, flag } from '../arguments.js';
+import { fittingPage, numericCursor, runCursor } from './pages.js';
+
+export const collectionArgs = {
+  includeSteps: flag,
+  includeWaits: flag,
+  includeChildren: flag,
+  includeAcceptedInputs: flag,
+  includeDefinition: flag,
+  includeDependencies: flag,
+  limit: count(500, 50),
+  cursor: runCursor,
+  stepsCursor: numericCursor,
+  attemptsCursor: numericCursor,
+};
+
+type Wanted = z.output<z.ZodObject<typeof collectionArgs>>;
+
+/** What the include flags of `get_run` add to its reply. `pins` belongs on the run itself. */
+export async function collectionsOf(context: ActionContext, run: RunRow, wanted: Wanted) {
+  const { service, caller } = context;
+  const { includeSteps, includeChildren, includeWaits, includeAcceptedInputs, includeDefinition } = wanted;
+  const sharing = [includeSteps, includeSteps, includeChildren, includeWaits, includeAcceptedInputs, includeDefinition];
+  const size = { limit: wanted.limit, lists: sharing.filter(Boolean).length };
+  const pins = wanted.includeDependencies && { dependencyRevisionsJson: await dependenciesOf(service, run) };
+  const readAttempts = (limit: number) => attemptsPage(service, run, limit, Number(wanted.attemptsCursor ?? 0));
+  const readChildren = async (limit: number) => {
+    const children = await childrenView(service, run, limit, wanted.cursor);
+    return { ...children, runs: children.runs.map((child) => ({ ...child, ...pins })) };
+  };
+  return {
+    pins,
+    ...(includeSteps && (await stepsPage(context, run, Number(wanted.stepsCursor ?? 0), size.lists))),
+    ...(includeSteps && (await fittingPage(context, size, readAttempts, (page) => page.attempts))),
+    ...(includeWaits && { waits: await waitsView(service, run, caller) }),
+    ...(includeChildren && { children: await fittingPage(context, size, readChildren, (page) => page.runs) }),
+    ...(includeAcceptedInputs && { acceptedInputs: await acceptedInputs(service, run) }),
+    ...(includeDefinition && { definition: await frozenDefinition(service, run) }),
+  };
+}
+
+/** As many steps as fit, each with its retry eligibility. The cursor counts the steps before the page. */
+async function stepsPage(context: ActionContext, run: RunRow, from: number, lists: number) {
+  const { steps, retryEligibilityByStepKey } = await stepsOf(context.service, run);
+  const rest = steps
+    .map((step, index) => ({ step, eligibility: retryEligibilityByStepKey[step.stepKey], cursor: index + 1 }))
+    .slice(from);
+  const read = (limit: number) => pageOf(rest, limit, ({ cursor }) => cursor);
+  const { rows, page } = await fittingPage(context, { limit: rest.length, lists }, read, ({ rows }) => rows);
+  return {
+    steps: rows.map(({ step }) => step),
+    retryEligibilityByStepKey: Object.fromEntries(rows.map(({ step, eligibility }) => [step.stepKey, eligibility])),
+    stepsPage: page,
+  };
+}
