@@ -3,7 +3,7 @@ import { abridged, isJsonObject } from '../json.js';
 import type { Machine } from '../machine.js';
 import type { ActionOf } from '../plan.js';
 import type { ChildMessage } from '../protocol.js';
-import { type Frame, placeRef, type RunOptions } from '../state.js';
+import { type Frame, isEnded, placeRef, type RunOptions } from '../state.js';
 import type { Ending, StepKind } from './step-kind.js';
 
 /** `replaced` counts the children that could not be retried in place. `stoppedAt` is the child's last known stop. */
@@ -32,6 +32,8 @@ export const child: StepKind<ActionOf<'child'>> = {
     if (news.type !== 'child') return undefined;
     const { retrying } = frame.progress as Progress;
     if (retrying !== undefined && news.stop <= retrying) return undefined;
+    // That was sent before the cancel, which ends the child.
+    if (frame.stop && news.outcome && !isEnded(news.outcome.status)) return undefined;
     delete machine.state.children[`/${news.childRef}`];
     frame.evidence = { childRunUlid: news.runId };
     return endingOf(frame, news);
