@@ -2,6 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import { serverInfo } from '../mcp/handshake.js';
 import { Refusal } from '../service/refusal.js';
+import { addConsoleCommands } from './commands/console.js';
 import { addDecisionCommands } from './commands/decisions.js';
 import { addDefinitionCommands } from './commands/definitions.js';
 import { addRunCommands } from './commands/runs.js';
@@ -21,7 +22,7 @@ const program = new Command('holdfast')
 // A file in commands/ only declares its commands. Each action imports its code when it runs, which keeps start-up short.
 const groups = {
   'Runs:': [addRunCommands, addScheduleCommands],
-  'Decisions:': [addDecisionCommands],
+  'Decisions:': [addDecisionCommands, addConsoleCommands],
   'Catalog:': [addDefinitionCommands],
   'Service:': [addServiceCommands, addTokenCommands],
 };

@@ -18,6 +18,9 @@ function isAway(error: unknown): boolean {
   return error instanceof Unreachable || error instanceof ConnectionLost;
 }
 
+/** A lost connection's own message warns of a change half made, which a read cannot be. */
+const causeOf = (error: unknown) => (error instanceof ConnectionLost ? '' : (error as Error).message);
+
 /** Repeats a read until the service answers it. It restarts a service that crashed, but never undoes `holdfast stop`. */
 export async function reconnecting<T>(read: (options: CallOptions) => Promise<T>): Promise<T> {
   for (let isFirst = true; ; isFirst = false) {
@@ -25,7 +28,7 @@ export async function reconnecting<T>(read: (options: CallOptions) => Promise<T>
       return await read({ autoStart: hasCrashed() });
     } catch (error) {
       if (!isAway(error)) throw error;
-      if (isFirst) note('The service is away. The run is safe: waiting for the service to come back.');
+      if (isFirst) note(`Waiting for the service to come back; the run is kept. ${causeOf(error)}`.trim());
       await sleep(500);
     }
   }

@@ -29,9 +29,11 @@ export async function newOutput(service: Service, run: RunRow, step: string | un
 
   const read: LogPosition['read'] = {};
   const output = effects.flatMap(({ ref, path, attempt, effect, log: { offset, text } = noLog, result }) => {
-    const seen = after?.read[ref] ?? 0;
+    const earlier = after?.read[ref] ?? 0;
     read[ref] = result ? 'all' : offset + text.length;
-    if (seen === 'all') return [];
+    if (earlier === 'all') return [];
+    // A log that has shrunk is that of a new execution, after a crash.
+    const seen = earlier > offset + text.length ? 0 : earlier;
     const fresh = text.slice(Math.max(0, seen - offset));
     const ending = result && endingOf(effect, result);
     return fresh || ending ? { path, attempt, lostChars: Math.max(0, offset - seen), text: fresh, ...ending } : [];
