@@ -3,6 +3,7 @@ import type { Service } from '../../service/service.js';
 import { actionTool } from '../actions.js';
 import { scheduleActions } from '../schedule-actions.js';
 import type { Tool } from '../tool.js';
+import { noDryRun } from './arguments.js';
 import { listActions } from './list-actions.js';
 import { readActions } from './read-actions.js';
 import { runActions } from './run-actions.js';
@@ -32,11 +33,15 @@ const pageHint: Tool['pageHint'] = (reply, path) => {
   return step ? page(`steps.${step}`) : { action: 'detail', id, limit: 20 };
 };
 
+const schedules = Object.fromEntries(
+  Object.entries(scheduleActions).map(([name, row]) => [name, { ...row, args: { ...row.args, dry_run: noDryRun } }]),
+);
+
 export function gcWorkflowTool(service: Service): Tool {
   return actionTool(service, {
     name: 'gc_workflow',
     description,
-    actions: { ...runActions, ...listActions, ...readActions, ...tidyActions, ...scheduleActions },
+    actions: { ...runActions, ...listActions, ...readActions, ...tidyActions, ...schedules },
     requestId: { name: 'request_id', ignores: ['timeout', 'async', 'return', 'select'] },
     sharesArguments: true,
     pageHint,
