@@ -1,5 +1,6 @@
 import { messageOf } from '../interpreter/failure.js';
 import { Refusal } from '../service/refusal.js';
+import type { SessionCleanUp } from '../service/sessions/deletion.js';
 import { follow } from './follow.js';
 import { findRuns, type RunFilters } from './runs.js';
 import { admin, pm, type Run } from './service-calls.js';
@@ -110,10 +111,18 @@ export function cancel(ids: string[], options: BulkOptions): Promise<void> {
   });
 }
 
-export async function deleteRun(runUlid: string, options: ChangeOptions): Promise<void> {
-  const { reason = 'Deleted from the command line.', as: actorHandle } = options;
-  const { deletedRunUlids } = await pm<{ deletedRunUlids: string[] }>('delete_run', { runUlid, reason, actorHandle });
-  const below = deletedRunUlids.length - 1;
-  if (options.json) printJson({ deletedRunUlids });
-  else print(`Deleted run ${runUlid}${below > 0 ? ` and ${counted(below, 'run')} below it` : ''}.`);
+export async function deleteRun(runUlid: string, options: ChangeOptions & { keepSessions?: boolean }): Promise<void> {
+  const { reason, keepSessions, as: actorHandle } = options;
+  type Deleted = SessionCleanUp & { ok: true; deletedRunUlids: string[] };
+  const { ok: _ok, ...deleted } = await admin<Deleted>('delete', { runUlid, keepSessions, reason, actorHandle });
+  if (options.json) return printJson(deleted);
+  const counts = {
+    'child run': deleted.deletedRunUlids.length - 1,
+    session: deleted.deletedSessions.length,
+    worktree: deleted.removedWorktrees.length,
+  };
+  const others = Object.entries(counts).flatMap(([noun, count]) => (count > 0 ? counted(count, noun) : []));
+  print(`Deleted ${[`run ${runUlid}`, ...others].join(', ')}.`);
+  for (const id of deleted.keptSessions) print(`Kept the session ${id}: another run has a turn open in it.`);
+  for (const { path, reason } of deleted.keptWorktrees) print(`Kept the worktree ${path}: ${reason}`);
 }

@@ -1,7 +1,10 @@
-import { asText, clip } from '../interpreter/json.js';
+import { asText } from '../interpreter/json.js';
 import { questionsSchema } from '../interpreter/questions.js';
 import type { Run, Wait } from './service-calls.js';
-import { indented, oneLine, shellWord } from './terminal.js';
+import { indented, oneLine, plain, shellWord } from './terminal.js';
+
+/** The labels of buttons, and what the prompt of an Agent's tool call already says. */
+const unshownFields = ['approvalText', 'rejectionText', 'agentRunId', 'toolCall'];
 
 /** What a wait is for, and how to end it. */
 export function describeWait(wait: Wait): string {
@@ -24,14 +27,14 @@ export function describeWait(wait: Wait): string {
 
 /** Everything that the gate shows. Its lines are marked, so that none can pass for one of the CLI's own. */
 export function describeGate({ humanGate = {} }: Wait): string {
-  const { prompt, questions, approvalText: _yes, rejectionText: _no, ...details } = humanGate;
+  const { prompt, questions, ...details } = humanGate;
   const asked = (questionsSchema.safeParse(questions).data ?? []).map((question) => {
     const choices = 'options' in question ? question.options.map(({ id }) => id).join(', ') : question.type;
     return `${question.id}: ${question.label} (${choices.replace(/^yes_no$/, 'yes, no')})`;
   });
-  const shown = Object.entries(details).filter(([, value]) => value !== null);
+  const shown = Object.entries(details).filter(([name, value]) => value !== null && !unshownFields.includes(name));
   const lines = [asText(prompt).trimEnd(), ...asked, ...shown.map(([name, value]) => `${name}: ${asText(value)}`)];
-  return indented(clip(lines.join('\n'), 20_000), 0).replace(/^/gm, '  │ ');
+  return plain(lines.join('\n')).replace(/^/gm, '  │ ');
 }
 
 /** Why a stopped run did not complete, and what can be done. */

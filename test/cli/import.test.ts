@@ -2,10 +2,13 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { mockMcpStdio } from '../support/mock-mcp.js';
+import { callTool, useMockModel } from '../support/mock-model.js';
 import { useService } from '../support/service.js';
-import { commandStep, graph, workspace } from './workspace.js';
+import { commandStep, graph, runWhen, workspace } from './workspace.js';
 
-const service = useService();
+const model = useMockModel();
+const service = useService(() => ({ config: { models: model.models, connections: { mock: mockMcpStdio() } } }));
 const changes = ({ files }) => files.map(({ name, change }) => `${change} ${name}`);
 
 describe.concurrent('definitions', () => {
@@ -175,4 +178,48 @@ test("an Agent's instructions are its capabilities, wherever in the import they 
   expect((await cli('import', ...paths)).stderr).toContain('--overwrite');
   await ok('import', ...paths, '--overwrite');
   expect((await inspect()).agent).toMatchObject({ revision: 2, instructions: '# Editor\nYou edit.\n\nBe kind.' });
+});
+
+describe.concurrent('runs with Agents', () => {
+  const createAgent = async (name, more = {}) => {
+    const operation = { kind: 'create', name, instructions: 'Help.', ...more };
+    expect(await service.call('crewhelm_change_agents', { operation })).toMatchObject({ ok: true });
+  };
+
+  test('a tool call is shown with its input, and made once it is approved', async () => {
+    await createAgent('caller', { connections: [{ name: 'mock', tools: ['say'] }] });
+    model.script('Say it', callTool('say', { text: 'out loud' }), ({ results }) => `Said: ${results[0]}`);
+    const { startUntil, ok } = workspace(service, { 'd.yaml': { steps: [{ dispatch: 'caller', task: 'Say it.' }] } });
+    const runUlid = await startUntil('waiting', 'd.yaml');
+    expect(await ok('show', runUlid)).toContain('"text": "out loud"');
+    await ok('approve', runUlid);
+    expect((await runWhen(service, runUlid, 'completed')).outputJson).toMatch(/^Said: .*out loud/s);
+  });
+
+  test("delete takes a run's sessions with it, unless they are kept", async () => {
+    await createAgent('idler');
+    const session = { action: 'launch_prompt', agentHandle: 'idler', run: false };
+    const launch = {
+      key: 'launch',
+      name: 'Launch',
+      kind: 'session',
+      session,
+      outputs: { id: '$.normalized.session.sessionUlid' },
+    };
+    const outputs = { outputs: { id: { type: 'string' } }, outputMappings: { id: '${steps.launch.outputs.id}' } };
+    const look = {
+      params: { id: { type: 'string' } },
+      steps: [{ tool: 'pm_session', with: { action: 'get', sessionUlid: '${{ params.id }}' } }],
+    };
+    const { json, ok, cli } = workspace(service, {
+      's.yaml': graph('cli.session', [launch], outputs),
+      'look.yaml': look,
+    });
+    async function outlivesDelete(...flags) {
+      const { runUlid, outputJson } = await json('run', 's.yaml');
+      await ok('delete', runUlid, ...flags);
+      return (await cli('run', 'look.yaml', '-i', `id=${outputJson.id}`)).code === 0;
+    }
+    expect(await Promise.all([outlivesDelete(), outlivesDelete('--keep-sessions')])).toEqual([false, true]);
+  });
 });

@@ -77,7 +77,8 @@ export function addRunCommands(program: Command): void {
     .argument('<run>')
     .action(async (run, options) => (await import('../run.js')).rerun(run, options));
   withAudit(program.command('delete'))
-    .description('delete a stopped run for good, with its children and Temporal histories')
+    .description('delete a stopped run for good, with its children, Temporal histories and sessions')
     .argument('<run>')
+    .option('--keep-sessions', 'keep the sessions that it launched, and their worktrees')
     .action(async (run, options) => (await import('../recovery.js')).deleteRun(run, options));
 }

@@ -3,15 +3,17 @@ import { compileDefinition } from '../../definitions/compile.js';
 import { requireAccess } from '../../service/access.js';
 import { requireValid } from '../../service/catalog/lookup.js';
 import { revisionNamed } from '../../service/executions/workflow-choice.js';
+import { deleteRun } from '../../service/runs/deletion.js';
 import { requireRun } from '../../service/runs/lookup.js';
 import { openWaitViews, progressOf, stepTable } from '../../service/runs/progress.js';
 import { childrenView } from '../../service/runs/run-details.js';
 import { runView } from '../../service/runs/run-view.js';
 import { startRun } from '../../service/runs/starting.js';
 import { newOutput } from '../../service/runs/step-logs.js';
+import { deleteSessionsOf } from '../../service/sessions/deletion.js';
 import { action } from '../actions.js';
-import { object, text } from '../arguments.js';
-import { clientRequestId, runUlid } from '../pm/shared.js';
+import { flag, object, text } from '../arguments.js';
+import { audit, clientRequestId, runUlid } from '../pm/shared.js';
 
 /** Under the minute after which proxies drop a quiet request. */
 const holdMs = 25_000;
@@ -84,5 +86,15 @@ export const followActions = {
     },
     run: async ({ runUlid, stepKey, after }, { service }) =>
       newOutput(service, await requireRun(service, runUlid), stepKey, after),
+  }),
+
+  delete: action({
+    summary: 'Delete a stopped run with its descendants and, unless they are kept, the sessions that they launched.',
+    access: 'full',
+    args: { runUlid, keepSessions: flag, actorHandle: audit.actorHandle, reason: audit.reason },
+    async run({ runUlid: runId, keepSessions, ...by }, { service, request }) {
+      const deletedRunUlids = await deleteRun(service, request, { runId, ...by });
+      return { deletedRunUlids, ...(await deleteSessionsOf(service, keepSessions ? [] : deletedRunUlids)) };
+    },
   }),
 };
