@@ -31,7 +31,7 @@ const policy: Record<string, Partial<Record<Level, string>>> = {
   admin: {
     view: 'progress show logs open_waits console_link',
     use: 'run retry',
-    full: 'import_definition import_tool import_agent doctor',
+    full: 'import_definition import_tool import_agent doctor delete',
     operator: 'decide create_token list_tokens revoke_token',
   },
 };
