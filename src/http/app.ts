@@ -1,27 +1,17 @@
 import type { RequestListener } from 'node:http';
 import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
-import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import type { Logger } from 'pino';
 import { answerMcp } from '../mcp/server.js';
 import type { Tool } from '../mcp/tool.js';
 import type { Caller } from '../service/access.js';
 import { Refusal } from '../service/refusal.js';
-import { checkHostAndOrigin, requireBearer } from './guards.js';
+import { checkHostAndOrigin, limitBodyTo, requireBearer } from './guards.js';
 import { OpenCalls } from './open-calls.js';
+import { statusOf } from './statuses.js';
 
 /** Room for the largest inputs, sent as JSON text inside JSON. */
 const bodyLimitBytes = 16 * 1024 * 1024;
-
-const statusOf: Record<string, ContentfulStatusCode> = {
-  unauthorized: 401,
-  forbidden: 403,
-  not_found: 404,
-  method_not_allowed: 405,
-  too_large: 413,
-  unavailable: 503,
-};
 
 interface ServedEngine {
   tools: Tool[];
@@ -63,13 +53,7 @@ async function jsonBody(c: Context): Promise<unknown> {
   }
 }
 
-const limitBody = bodyLimit({
-  maxSize: bodyLimitBytes,
-  onError(c) {
-    const size = c.req.header('content-length') ?? `more than ${bodyLimitBytes}`;
-    throw new Refusal('too_large', `The request is ${size} bytes; the limit is ${bodyLimitBytes} bytes (16 MiB).`);
-  },
-});
+const limitBody = limitBodyTo(bodyLimitBytes);
 
 export function createApp(options: AppOptions): HttpApp {
   const { engine, servesCalls, log } = options;
@@ -113,11 +97,12 @@ export function createApp(options: AppOptions): HttpApp {
     });
     // Callback URLs are left out: their token is the credential, and a proxy may send them under any host name.
     app.use('/console/*', sameSite);
-    app.all('*', async (c) => (await engine()).publicRoutes.fetch(c.req.raw, c.env));
+    const { authenticateLocal } = options;
+    app.all('*', async (c) => (await engine()).publicRoutes.fetch(c.req.raw, { ...c.env, authenticateLocal }));
   }
 
-  const refuse = (c: Context, { code, message }: Refusal, status = statusOf[code] ?? 400) =>
-    c.json({ ok: false, error: { code, message } }, status);
+  const refuse = (c: Context, refusal: Refusal, status = statusOf(refusal)) =>
+    c.json({ ok: false, error: { code: refusal.code, message: refusal.message } }, status);
   app.notFound((c) => {
     const hint = servesCalls ? '' : ' This process is a worker: send calls to a gateway.';
     return refuse(c, new Refusal('not_found', `Nothing is served at ${c.req.method} ${c.req.path}.${hint}`));

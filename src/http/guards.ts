@@ -2,6 +2,7 @@ import { isIP } from 'node:net';
 import { isAbsolute } from 'node:path';
 import { unescape as decode } from 'node:querystring';
 import type { MiddlewareHandler } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
 import type { Caller } from '../service/access.js';
 import { Refusal } from '../service/refusal.js';
 
@@ -27,6 +28,19 @@ export function checkHostAndOrigin(publicUrl: string, allowedHosts: string[]): M
     }
     return next();
   };
+}
+
+export function limitBodyTo(maxBytes: number): MiddlewareHandler {
+  return bodyLimit({
+    maxSize: maxBytes,
+    onError(c) {
+      const size = c.req.header('content-length') ?? `more than ${maxBytes}`;
+      // The rest of the body is never read, so the connection cannot carry another request.
+      c.header('Connection', 'close');
+      const limit = `${maxBytes} bytes (${maxBytes / 1024 / 1024} MiB)`;
+      throw new Refusal('too_large', `The request is ${size} bytes; the limit is ${limit}.`);
+    },
+  });
 }
 
 export interface Authenticators {
