@@ -1,7 +1,13 @@
 // Compiles src/ to dist/ and bundles the workflow. Types are checked by `npm run typecheck`.
 import { createHash } from 'node:crypto';
+<<<<<<< Updated upstream
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+=======
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
+>>>>>>> Stashed changes
 import { fileURLToPath } from 'node:url';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -53,6 +59,7 @@ async function compile() {
   for (const file of filesIn('dist')) {
     if (!current.has(file) && file !== bundleFile && !file.endsWith('-stamp')) rmSync(file);
   }
+  cpSync('src/http/console/assets', 'dist/http/console/assets', { recursive: true });
   chmodSync('dist/cli/main.js', 0o755);
 }
 

@@ -8,6 +8,7 @@ import { Connections } from '../activities/connections/connections.js';
 import { reapSurvivors, Supervisor } from '../activities/processes/supervisor.js';
 import type { Settings } from '../activities/settings.js';
 import { callbackRoutes } from '../http/callbacks.js';
+import { consoleRoutes } from '../http/console/routes.js';
 import { messageOf } from '../interpreter/failure.js';
 import { adminTool } from '../mcp/admin/tool.js';
 import type { Tool } from '../mcp/tool.js';
@@ -96,7 +97,10 @@ export async function startEngine({
   return {
     tools: mcpTools(service).map(metrics.measureTool),
     adminTools: [metrics.measureTool(adminTool(service))],
-    publicRoutes: new Hono().use('/callbacks/*', metrics.measureCallbacks).route('/callbacks', callbackRoutes(service)),
+    publicRoutes: new Hono({ strict: false })
+      .use('/callbacks/*', metrics.measureCallbacks)
+      .route('/callbacks', callbackRoutes(service))
+      .route('/console', consoleRoutes(service)),
     authenticate: (token) => authenticate(store, token),
     problems: async () =>
       (await Promise.all([unreachable('The store', store.ping()), unreachable('Temporal', temporal.ping())])).flat(),

@@ -16,6 +16,10 @@ export interface EventQuery {
   limit: number;
 }
 
+export function pathOf({ attemptRef }: EventRow): string | undefined {
+  return attemptRef?.replace(/[~#].*/, '');
+}
+
 export async function listEvents({ store }: Service, run: RunRow, query: EventQuery) {
   const { afterSeq = 0, eventTypes, includePayload, limit } = query;
   let later = store.db.selectFrom('events').selectAll().where('runId', '=', run.id).where('seq', '>', afterSeq);
@@ -31,7 +35,7 @@ export async function listEvents({ store }: Service, run: RunRow, query: EventQu
   const events = [];
   for (const row of rows) {
     const { round, payload, ...links } = decodeIfAny(row.detail) ?? {};
-    const path = row.attemptRef?.replace(/[~#].*/, '');
+    const path = pathOf(row);
     events.push({
       seq: row.seq,
       eventType: row.type,
