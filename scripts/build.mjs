@@ -1,13 +1,17 @@
 // Compiles src/ to dist/ and bundles the workflow. Types are checked by `npm run typecheck`.
 import { createHash } from 'node:crypto';
-<<<<<<< Updated upstream
-import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-=======
-import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { join, resolve } from 'node:path';
->>>>>>> Stashed changes
 import { fileURLToPath } from 'node:url';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
@@ -45,7 +49,7 @@ async function compile() {
     tsBuildInfoFile: undefined,
   };
   const changedAt = (file) => statSync(file, { throwIfNoEntry: false })?.ctimeMs ?? 0;
-  for (const fileName of filesIn('src')) {
+  for (const fileName of filesIn('src').filter((file) => /\.tsx?$/.test(file))) {
     const output = outputOf(fileName);
     if (changedAt(output) > Math.max(changedAt(fileName), changedAt('tsconfig.json'))) continue;
     const options = { fileName, compilerOptions, reportDiagnostics: true };
