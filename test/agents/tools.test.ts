@@ -72,7 +72,8 @@ describe('the tool gate', () => {
     await crew.when(asking, ({ status }) => calls.length === 2 && status === 'waiting');
     expect(calls[1].results).toEqual(['An operator rejected this call. Not like that.']);
     expect(log.lines()).toEqual([]);
-    expect(await decide(runUlid, 'approved')).toMatchObject({ ok: true });
+    expect((await service.cli(['show', runUlid])).stdout).toContain('PRIVATE input');
+    expect(await service.cli(['approve', runUlid])).toMatchObject({ code: 0 });
     const workflow = await crew.ended(asking);
     expect(workflow.status).toBe('completed');
     expect(log.lines()).toEqual(['started', 'finished']);

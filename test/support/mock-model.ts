@@ -18,7 +18,7 @@ export interface ModelCall {
 }
 
 /** Text, or a response of aimock's. */
-export type ModelAnswer = string | FixtureResponse;
+type ModelAnswer = string | FixtureResponse;
 type Answerer = ModelAnswer | ((call: ModelCall) => ModelAnswer | Promise<ModelAnswer>);
 
 export const callTool = (name: string, input: Json = {}) => ({

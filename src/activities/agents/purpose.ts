@@ -30,4 +30,4 @@ export interface RuntimeTool {
   call(input: JsonObject): ToolOutcome | Promise<ToolOutcome>;
 }
 
-export type ToolOutcome = { value: Json } | { error: string };
+type ToolOutcome = { value: Json } | { error: string };

@@ -8,7 +8,7 @@ import type { AgentRunRow, Assignment, Entry, Progress, Usage } from './tables.j
 
 export type AgentRunStatus = AgentRunRow['status'] | 'cancelling' | 'cancelled';
 
-export const noUsage: Usage = { turns: 0, toolCalls: 0, inputTokens: 0, outputTokens: 0, durationMs: 0 };
+const noUsage: Usage = { turns: 0, toolCalls: 0, inputTokens: 0, outputTokens: 0, durationMs: 0 };
 
 export interface NewAgentRun extends Pick<AgentRunRow, 'runId' | 'openedBy' | 'attemptRef' | 'purpose'> {
   /** Without one, it begins a conversation. */

@@ -78,7 +78,7 @@ export interface BriefRow {
   updatedAt: number;
 }
 
-export interface BriefRevisionRow {
+interface BriefRevisionRow {
   briefId: string;
   revision: number;
   mediaType: string;
