@@ -31,7 +31,7 @@ export function superviseRoots(machine: Machine): void {
 function bodyEnded(machine: Machine, outcome: Outcome): void {
   const { state, plan } = machine;
   const isFinal = outcome.status !== 'blocked' && outcome.status !== 'halted';
-  if (!plan.finally || !isFinal) {
+  if (!plan.finally || !isFinal || state.skipsFinally) {
     stopRun(machine, outcome);
     return;
   }
@@ -93,6 +93,7 @@ export function cancelRun(machine: Machine, reason: string, force: boolean): voi
   const place = state.outcome ? {} : { stepKey: state.currentStep };
   const error = clipError({ category: 'cancelled', message: reason });
   state.cancelled ??= { ...error, ...place };
+  if (force) state.skipsFinally = true;
   state.transitionsLeft = undefined;
   state.earlyRetry = undefined;
   state.outcome = undefined;

@@ -77,6 +77,8 @@ export interface RunState {
   lastMessage: number;
   currentStep?: string;
   cancelled?: RunError;
+  /** A cancel was forced, perhaps before `finally` began. */
+  skipsFinally?: true;
   /** A retry that arrived before the stop that it answers, which happens when Temporal repeats a workflow task. */
   earlyRetry?: Retry;
   /** How the body ended. Set while `finally` runs and after it. */
