@@ -46,7 +46,8 @@ export function matchingRuns(db: Db, filter: RunFilter) {
   }
   const { statuses, rootOnly, query, createdSince, idleSince, dismissed } = filter;
   if (statuses) runs = runs.where('status', 'in', statuses);
-  if (rootOnly) runs = runs.where('parentId', 'is', null);
+  // Offered the index of parents, SQLite would walk every root run in search of a rare status.
+  if (rootOnly) runs = statuses ? runs.where('depth', '=', 0) : runs.where('parentId', 'is', null);
   if (query) runs = runs.where(containsText(['id', 'workflowKey', 'name', 'taskKey', 'contextRef'], query));
   if (createdSince !== undefined) runs = runs.where('createdAt', '>=', createdSince);
   if (idleSince !== undefined) runs = runs.where('statusSince', '<=', idleSince);
