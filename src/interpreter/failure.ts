@@ -32,5 +32,8 @@ export function toStepError(thrown: unknown, category: string): StepError {
 
 /** Temporal cannot offload a failure message, and a large one wedges the workflow task. */
 export function clipError<E extends StepError>(error: E): E {
-  return { ...error, message: clip(error.message, limits.errorChars) };
+  // With room for the note of the cut, or each enclosing step would cut it again and misstate its length.
+  return error.message.length > limits.errorChars
+    ? { ...error, message: clip(error.message, limits.errorChars - 50) }
+    : error;
 }
