@@ -11,7 +11,7 @@ const model = useMockModel();
 const service = useService(() => ({ config: { models: model.models, connections: { mock: mockMcpStdio() } } }));
 const changes = ({ files }) => files.map(({ name, change }) => `${change} ${name}`);
 
-describe.concurrent('definitions', () => {
+describe('definitions', () => {
   test('other content under one version needs --overwrite; retire and restore decide whether it starts', async () => {
     const saying = (word) => ({ 'say.yaml': { version: '1.0.0', steps: [{ set: word }] } });
     const { ok, cli, json, write } = workspace(service, saying('one'));
@@ -65,7 +65,7 @@ describe.concurrent('definitions', () => {
   });
 });
 
-describe.concurrent('user tools', () => {
+describe('user tools', () => {
   const manifest = (name, action = {}, files = [{ path: 'main.sh' }]) => ({
     schemaVersion: 1,
     id: `test.user.${name}`,
@@ -180,7 +180,7 @@ test("an Agent's instructions are its capabilities, wherever in the import they 
   expect((await inspect()).agent).toMatchObject({ revision: 2, instructions: '# Editor\nYou edit.\n\nBe kind.' });
 });
 
-describe.concurrent('runs with Agents', () => {
+describe('runs with Agents', () => {
   const createAgent = async (name, more = {}) => {
     const operation = { kind: 'create', name, instructions: 'Help.', ...more };
     expect(await service.call('crewhelm_change_agents', { operation })).toMatchObject({ ok: true });

@@ -46,6 +46,9 @@ export function runWhen(service: TestService, runUlid: string, status: string) {
     const { run } = await service.pm('get_run', { runUlid });
     expect(run.status).toBe(status);
     return run;
+  }).catch(async (error) => {
+    const history = await service.temporal(['workflow', 'show', '--workflow-id', runUlid]);
+    throw new Error(`${error.message}\n${history.stdout}\n${service.log.slice(-4000)}`);
   });
 }
 
