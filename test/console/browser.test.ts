@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { BrowserContextOptions, Locator, Page } from 'playwright-core';
@@ -165,6 +166,34 @@ test('a step is retried, its output shows while it runs, and the run is run agai
   expect((await service.pm('get_run', { runUlid: again })).error.code).toBe('not_found');
 });
 
+test("a document is read in its session's worktree, which outlasts the run while it has changes", async () => {
+  const git = (...args: string[]) => execFileSync('git', args, { cwd: service.work });
+  git('init', '--quiet');
+  git('-c', 'user.name=Test', '-c', 'user.email=test@example.com', 'commit', '--quiet', '--allow-empty', '-m', 'Start');
+  const instructions = unique('instructions');
+  model.script(instructions, 'Done.');
+  const operation = { kind: 'create', name: unique('Writer'), instructions };
+  const { agent } = await must(service.call('crewhelm_change_agents', { operation }));
+  const session = { action: 'launch_prompt', agentHandle: agent.handle, launcherConfigKey: 'default', prompt: 'Plan.' };
+  const outputs = { id: '$.normalized.session.sessionUlid' };
+  const waitsFor = { kind: 'workflow_input', expected: ['done'] };
+  const sourceSessionUlid = '${steps.plan.outputs.id}';
+  const documents = [{ key: 'plan', label: 'Plan', path: 'plan.md', sourceSessionUlid }];
+  const steps = [
+    { key: 'plan', name: 'Plan', kind: 'session', session, waitsFor, outputs },
+    command('write', '', { needs: ['plan'], inputs: { command: 'echo Three steps > plan.md', sourceSessionUlid } }),
+    gate({ prompt: 'A good plan?', preview: { documents } }, { needs: ['write'] }),
+  ];
+  const runId = await start(graph(steps), 'waiting');
+  const page = await signedIn(runId);
+  await shows(cardOf(page, runId), 'Three steps');
+  await press(page, 'Approve');
+  await follow(page, 'Delete run…');
+  await page.getByLabel('Reason').fill('Done with.');
+  await press(page, 'Delete run');
+  await shows(page, /The worktree .* was kept/);
+});
+
 test('a callback wait is overridden, and the run is cancelled', async () => {
   const runId = await start(pipeline([{ id: 'hook', wait: {} }, { sleep: '1h' }]), 'waiting');
   const page = await signedIn(runId);
@@ -250,7 +279,8 @@ test('markup in a name, a prompt, a link, a document or an output shows as text'
   expect(await page.title()).toContain(markup);
   for (const shown of [page.locator('h1'), card.locator('h2'), card.locator('.prose'), card.locator('pre')])
     expect(await shown.textContent()).toBe(markup);
-  for (const label of ['Title', 'Description']) expect(await card.getByLabel(label).inputValue()).toBe(markup);
+  for (const label of ['Title', 'Description'])
+    expect(await card.getByRole('textbox', { name: label }).inputValue()).toBe(markup);
   const links = await card.getByRole('link').all();
   expect(await Promise.all(links.map((one) => one.getAttribute('href')))).toEqual(['https://docs.example/a?b=1&c=2']);
   await follow(page, 'say: completed');

@@ -14,6 +14,7 @@ import { retryRun } from '../../service/runs/retrying.js';
 import { rerun } from '../../service/runs/starting.js';
 import { brieflyMs, watchRun } from '../../service/runs/watching.js';
 import type { Service } from '../../service/service.js';
+import { deleteSessionsOf } from '../../service/sessions/deletion.js';
 import { answersOf, fieldsOf, formOf } from './forms.js';
 import { confirmations } from './pages/confirm.js';
 import { goTo } from './replies.js';
@@ -52,6 +53,7 @@ export function changeRoutes(service: Service) {
       title: text(1000).optional(),
       draft: flag,
     });
+    if (form.get('actorHandle') === '') throw new Refusal('invalid_request', 'Choose the handle to decide as.');
     const gate = await gateOf(service, runId, decision.waitUlid);
     if (gate.pullRequestProposal && decision.outcome === 'approved' && !title)
       throw new Refusal('invalid_request', 'Give the pull request a title.');
@@ -91,8 +93,13 @@ export function changeRoutes(service: Service) {
   });
 
   change('/runs/:id/delete', confirmations.delete.access, async ({ form, request, runId }) => {
-    await deleteRun(service, request, { ...fieldsOf(form, { reason }), runId });
-    return { notice: 'The run was deleted.', next: 'runs' };
+    const deleted = await deleteRun(service, request, { ...fieldsOf(form, { reason }), runId });
+    const { keptSessions, keptWorktrees } = await deleteSessionsOf(service, form.has('keepSessions') ? [] : deleted);
+    const kept = [
+      ...keptSessions.map((id) => `The session ${id} was kept: another run has a turn open in it.`),
+      ...keptWorktrees.map(({ path, reason }) => `The worktree ${path} was kept: ${reason}`),
+    ];
+    return { notice: ['The run was deleted.', ...kept].join(' '), next: 'runs' };
   });
 
   change('/catalog/lifecycle', 'operator', async ({ form, request }) => {

@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises';
 import { Hono } from 'hono';
 import { etag } from 'hono/etag';
 import { secureHeaders } from 'hono/secure-headers';
@@ -6,6 +5,7 @@ import { Refusal } from '../../service/refusal.js';
 import type { Service } from '../../service/service.js';
 import { limitBodyTo } from '../guards.js';
 import { statusOf } from '../statuses.js';
+import { assets, joinedText } from './assets.js';
 import { changeRoutes } from './changes.js';
 import { readRoutes } from './reads.js';
 import { problem } from './replies.js';
@@ -13,7 +13,6 @@ import { requireSession, signInRoutes, signOutRoutes } from './sessions.js';
 import type { ConsoleEnv } from './visit.js';
 
 const maxFormBytes = 2 * 1024 * 1024;
-const assetTypes = { 'console.css': 'text/css', 'console.js': 'text/javascript', 'icon.svg': 'image/svg+xml' };
 const self = ["'self'"];
 
 const headers = secureHeaders({
@@ -45,9 +44,9 @@ export function consoleRoutes(service: Service) {
   });
   app.get('*', etag());
   app.post('*', limitBodyTo(maxFormBytes));
-  for (const [name, type] of Object.entries(assetTypes)) {
+  for (const [name, { type, files }] of Object.entries(assets)) {
     app.get(`/assets/${name}`, async (c) => {
-      const text = await readFile(new URL(`assets/${name}`, import.meta.url), 'utf8');
+      const text = await joinedText(files);
       return c.body(text, 200, { 'Content-Type': `${type}; charset=utf-8`, 'Cache-Control': 'no-cache' });
     });
   }

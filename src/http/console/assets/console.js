@@ -9,7 +9,7 @@ let noticeTimer;
 function say(text, { stays = false } = {}) {
   notice.textContent = text;
   clearTimeout(noticeTimer);
-  if (text && !stays) noticeTimer = setTimeout(() => say(''), 5000);
+  if (text && !stays) noticeTimer = setTimeout(() => say(''), 4000 + 60 * text.length);
 }
 
 /** Changes `shown` to match `fresh`. Nodes that stay keep their typed text, focus, scroll position and open state. */
@@ -127,12 +127,17 @@ document.addEventListener('submit', async (event) => {
 });
 
 document.addEventListener('click', async (event) => {
+  // The second half of a double click could land on the next request's button.
+  if (event.detail > 1 && event.target.closest('button')) return event.preventDefault();
   const link = event.target.closest('a[data-in-place]');
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   history.replaceState(null, '', link.getAttribute('href'));
   await refresh().catch((error) => say(causeOf(error)));
-  document.getElementById('step').scrollIntoView({ block: 'nearest' });
+  const panel = document.getElementById('step');
+  panel.scrollIntoView({ block: 'nearest' });
+  const byKeyboard = event.detail === 0;
+  if (byKeyboard) panel.focus();
 });
 
 function showChosenStep() {

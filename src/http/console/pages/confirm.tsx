@@ -3,7 +3,7 @@ import type { Access } from '../../../service/access.js';
 import { shownStatus } from '../../../service/runs/run-view.js';
 import type { RunRow } from '../../../store/tables.js';
 import { Frame } from './frame.js';
-import { Facts, Field, Form, Status } from './parts.js';
+import { Choice, Facts, Field, Form, Status } from './parts.js';
 
 type Confirmation = { access: Access; title: string; button: string; effect: string; reason?: 'optional' | 'required' };
 
@@ -25,7 +25,8 @@ export const confirmations = {
     access: 'full',
     title: 'Delete this run',
     button: 'Delete run',
-    effect: 'The run, its child runs and their Temporal histories are deleted for good. This cannot be undone.',
+    effect:
+      'The run is deleted for good, with its child runs, their Temporal histories and the sessions that they launched. A worktree with changes stays.',
     reason: 'required',
   },
 } satisfies Record<string, Confirmation>;
@@ -56,6 +57,9 @@ export function ConfirmPage({
               <Field label="Reason" hint={reason === 'optional' ? reason : undefined}>
                 <input name="reason" required={reason === 'required'} maxlength={2000} />
               </Field>
+            )}
+            {verb === 'delete' && (
+              <Choice type="checkbox" name="keepSessions" value="true" label="Keep linked sessions" />
             )}
             <div class="actions">
               <button type="submit" class={verb === 'rerun' ? 'primary' : 'danger'}>

@@ -8,7 +8,7 @@ export function InboxPage({ gates, offset }: { gates: ShownWait[]; offset: numbe
   const total = useVisit().session?.openGates ?? 0;
   const next = offset + waitsPerPage;
   return (
-    <Frame title={total > 0 ? `Inbox (${total})` : 'Inbox'} section="Inbox" live>
+    <Frame title={total > 0 ? `Inbox (${total})` : 'Inbox'} section="Inbox" live={offset === 0}>
       <div class="column">
         <header class="heading" id="heading">
           <h1>Inbox</h1>

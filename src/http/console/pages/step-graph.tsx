@@ -14,7 +14,7 @@ const marks: Record<string, string> = {
   failed: 'M-3-3l6 6m0-6l-6 6',
   blocked: 'M0-4v4m0 4v.1',
   waiting: 'M-2-3v6m4-6v6',
-  running: 'M0-4.500a4.500 4.500 0 1 1-4.500 4.500',
+  running: 'M0-4.5a4.5 4.5 0 1 1-4.5 4.5',
   cancelled: 'M-4 0h8',
   skipped: 'M-1-3l3 3-3 3',
 };
@@ -42,7 +42,7 @@ export function StepGraph({ overview }: { overview: RunOverview }) {
   const drawing = drawingOf(overview.revisionId, overview.plan);
   const [width, height] = [drawing.width + 2 * margin, drawing.height + 2 * margin];
   return (
-    <div class="graph" id="graph">
+    <div class={`graph ${width <= 560 ? 'fits-phone' : ''} ${width <= 800 ? 'fits-desktop' : ''}`} id="graph">
       <svg width={width} height={height} viewBox={`${-margin} ${-margin} ${width} ${height}`} aria-label="Steps">
         <marker id="arrow" viewBox="0 0 8 8" refX="7" refY="4" markerWidth="5" markerHeight="5" orient="auto">
           <path d="M0 0l8 4-8 4z" />
@@ -93,13 +93,14 @@ function stateOf(step: Step, { progress, loops }: RunOverview): { status: string
   if (!own && progress.has(`${step.id}$bypassed`)) return { status: 'skipped', caption: `${kind} · switched off` };
   if (!own) return { status: 'pending', caption: kind };
   const status = shownStatus(own.status);
+  const loop = loops.find(({ sourceStepKey }) => sourceStepKey === step.id);
+  if (loop) return { status, caption: `loop · pass ${loop.currentPass} of ${loop.maxPasses}` };
   const counts = Object.entries(own.counts);
   if (counts.reduce((sum, [, count]) => sum + count, 0) > 1) {
     const tally = counts.map(([of, count]) => `${count.toLocaleString('en')} ${of === 'completed' ? 'done' : of}`);
     return { status, caption: tally.join(' · ') };
   }
-  const loop = loops.find(({ sourceStepKey }) => sourceStepKey === step.id);
-  const round = loop ? `pass ${loop.currentPass} of ${loop.maxPasses}` : own.attempt > 1 && `attempt ${own.attempt}`;
+  const round = own.attempt > 1 && `attempt ${own.attempt}`;
   const state = status === 'completed' ? !round && own.durationMs > 0 && duration(own.durationMs) : status;
   return { status, caption: [kind, state, round].filter(Boolean).join(' · ') };
 }

@@ -36,7 +36,9 @@ export function StepPanel({ runId, picked }: { runId: string; picked: Picked }) 
               title={status}
               data-in-place
             >
-              {path === step.id ? `Attempt ${attempt}` : `${path}${attempt > 1 ? ` #${attempt}` : ''}`}
+              {path === step.id
+                ? `Attempt ${attempt}`
+                : `${path}${attempt > 1 && !step.corridor ? ` #${attempt}` : ''}`}
             </a>
           ))}
           {total > attempts.length && <small>of {total.toLocaleString('en')}</small>}
