@@ -147,7 +147,7 @@ describe.concurrent('data stays data', () => {
   });
 });
 
-describe.concurrent('large values', () => {
+describe('large values', () => {
   test('a character across the pipe buffer’s boundary survives on both streams', async () => {
     const { result } = await run([
       { id: 'big', shell: `text=$(head -c 65535 /dev/zero | tr '\\0' a)é; printf %s "$text"; printf %s "$text" >&2` },

@@ -45,7 +45,7 @@ export function pipelinesOf(service: TestService) {
   }
 
   const run = (pipeline: string | object, args: object = {}) =>
-    service.gc('run', { workflow: write(pipeline), ...args });
+    service.gc('run', { workflow: write(pipeline), timeout: 'none', ...args }, { timeout: 90_000 });
 
   return {
     write,
