@@ -23,7 +23,17 @@ class EscapingDialect extends PostgresDialect {
   }
 }
 
-export function openPostgres(url: string, onError: (error: Error) => void): Database {
+/** Connects once, so that a wrong address or password is named as the store's. The URL may hold the password. */
+async function checkDatabase(pool: pg.Pool): Promise<void> {
+  const where = 'The PostgreSQL database of HOLDFAST_DATABASE_URL';
+  const { rows } = await pool.query<{ server_encoding: string }>('show server_encoding').catch((error) => {
+    throw new Error(`${where} cannot be opened: ${error.message || error.code}`);
+  });
+  const encoding = rows[0]?.server_encoding;
+  if (encoding !== 'UTF8') throw new Error(`${where} has the encoding ${encoding}. Create it with ENCODING 'UTF8'.`);
+}
+
+export async function openPostgres(url: string, onError: (error: Error) => void): Promise<Database> {
   const types = new pg.TypeOverrides();
   // Times and counts stay far below 2^53.
   types.setTypeParser(pg.types.builtins.INT8, Number);
@@ -40,6 +50,10 @@ export function openPostgres(url: string, onError: (error: Error) => void): Data
   const pool = new pg.Pool({ ...options, max: 16 });
   // Without listeners, a dropped connection would end the process. The query that used it fails by itself.
   pool.on('error', onError).on('connect', (client) => client.on('error', () => {}));
+  await checkDatabase(pool).catch(async (error) => {
+    await pool.end();
+    throw error;
+  });
   const db = new Kysely<Tables>({ dialect: new EscapingDialect({ pool }) });
   let listener: pg.Client | undefined;
   let closed = false;

@@ -55,6 +55,15 @@ describe.skipIf(!hasPostgres)('two gateways and two workers', () => {
     expect(linesOf('relay')).toEqual(['once']);
   });
 
+  test('runs get search attributes from either gateway, though all processes registered them at once', async () => {
+    installPipeline(gateways, 'marked', { steps: [{ set: 1 }] });
+    for (const gateway of gateways) {
+      const { execution_id: id } = await gateway.gc('run', { workflow: 'marked' });
+      const { stdout } = await gateway.temporal(['workflow', 'describe', '-w', id, '-o', 'json']);
+      expect(stdout).toContain('HoldfastRoot');
+    }
+  });
+
   test('one request id sent to both gateways starts one run', async () => {
     installPipeline(gateways, 'single', { steps: [{ set: 1 }] });
     const { stdout } = await gateways[0].cli(['token', 'create', 'team', '--access', 'use']);

@@ -99,6 +99,14 @@ describe.concurrent('a schedule', () => {
     expect(await listed(name)).toBeUndefined();
   });
 
+  test('is listed as lost once Temporal no longer has it', async () => {
+    installPipeline(service, 'stray', { steps: [{ set: 1 }] });
+    await service.gc('schedule_add', { schedule: 'stray', workflow: 'stray', every: '1d' });
+    await service.temporal(['schedule', 'delete', '-s', await until(() => inTemporal('stray'))]);
+    expect(await listed('stray')).toMatchObject({ status: 'lost', next_at: null });
+    expect((await service.gc('schedule_remove', { schedule: 'stray' })).ok).toBe(true);
+  });
+
   test('fires on either the day or the weekday, as cron does', async () => {
     installPipeline(service, 'either', { steps: [{ set: 1 }] });
     const { schedule } = await service.gc('schedule_add', {

@@ -55,14 +55,14 @@ describe.for(['sqlite', 'postgres'])('the store on %s', (dialect) => {
   const either = (index: number) => (index % 2 ? store : other);
   const open = (where = place) => openStore({ ...where, onError: () => {} });
 
-  async function emptyPlace() {
+  /** By default, as on most servers, the database's own order is not that of bytes. */
+  async function emptyPlace(settings = "locale_provider icu icu_locale 'en'") {
     const home = mkdtempSync(join(folder, 'home-'));
     if (!postgres) return { home };
     const name = `db${randomUUID().slice(0, 8)}`;
     const admin = new pg.Client(postgres.url);
     await admin.connect();
-    // As on most servers, the database's own order is not that of bytes.
-    await admin.query(`create database ${name} template template0 locale_provider icu icu_locale 'en'`);
+    await admin.query(`create database ${name} template template0 ${settings}`);
     await admin.end();
     return { home, databaseUrl: postgres.url.replace(/postgres$/, name) };
   }
@@ -96,6 +96,11 @@ describe.for(['sqlite', 'postgres'])('the store on %s', (dialect) => {
     await store.write(({ db }) => sql`insert into migrations (version) values (999)`.execute(db));
     await store.close();
     await expect(open(newer)).rejects.toThrow(/schema version 999.*Upgrade Holdfast/);
+  });
+
+  test.runIf(isPostgres && hasPostgres)('is refused when it is missing or cannot hold every script', async () => {
+    await expect(open({ ...place, databaseUrl: `${place.databaseUrl}x` })).rejects.toThrow(/DATABASE_URL.*not exist/);
+    await expect(open(await emptyPlace("encoding 'LATIN1'"))).rejects.toThrow(/has the encoding LATIN1/);
   });
 
   it('undoes a write that fails, and none of those beside it', async () => {

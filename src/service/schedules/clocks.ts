@@ -33,9 +33,7 @@ export class Clocks {
       await this.call(() => this.client.schedule.create({ scheduleId: temporalIdOf(id), spec, action, policies }));
     } catch (error) {
       const cause = error instanceof Error ? error.cause : undefined;
-      if (isGrpcServiceError(cause) && cause.code === invalidArgument) throw invalidTiming(`${cause.details}.`);
-      // The SDK makes a TypeError of the same refusal where the server words it otherwise.
-      if (error instanceof TypeError) throw invalidTiming(`${error.message}.`);
+      if (isGrpcServiceError(cause) && cause.code === invalidArgument) throw invalidTiming(`${cause.message}.`);
       if (!(error instanceof ScheduleAlreadyRunning)) throw error;
     }
   }
