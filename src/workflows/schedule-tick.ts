@@ -9,7 +9,8 @@ export interface ScheduleActivities {
 const scheduledStartTime = defineSearchAttributeKey('TemporalScheduledStartTime', 'DATETIME');
 
 const { carryOutTick } = proxyActivities<ScheduleActivities>({
-  startToCloseTimeout: '1m',
+  // How long a tick that is lost with its worker holds up the schedule. One that is only slow still starts its run.
+  startToCloseTimeout: '5s',
   retry: { maximumInterval: '30s' },
 });
 

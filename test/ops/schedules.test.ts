@@ -1,11 +1,13 @@
 import { readFileSync, rmSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import type { Json } from '../support/mcp-client.js';
 import { useService } from '../support/service.js';
-import { until } from '../support/until.js';
 import { installPipeline } from './fixtures.js';
 
 const service = useService();
+
+/** Each look is a query to every schedule's workflow in Temporal, and quick polling would crowd out the ticks. */
+const until = <T>(condition: () => Promise<T>) => vi.waitUntil(condition, { timeout: 60_000, interval: 500 });
 
 const listed = async (name: string) =>
   (await service.gc('schedule_list')).schedules.find((schedule: Json) => schedule.name === name);
@@ -75,7 +77,9 @@ describe.concurrent('a schedule', () => {
     await until(async () => (await listed('vanishing')).last_tick.outcome === 'started');
     await service.gc('schedule_remove', { schedule: 'vanishing' });
   });
+});
 
+describe.concurrent('a new schedule', () => {
   test.for([
     [{ cron: '61 * * * *' }, /minute/i],
     [{ cron: '0 0 9 * * *' }, /five fields/],
