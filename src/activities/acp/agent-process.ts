@@ -15,7 +15,7 @@ const stderrTailChars = 4000;
 
 export interface AgentListener {
   onUpdate(update: acp.SessionUpdate): void;
-  onPermission(request: acp.RequestPermissionRequest): Promise<acp.RequestPermissionResponse>;
+  onPermission(request: acp.RequestPermissionRequest, withdrawn: AbortSignal): Promise<acp.RequestPermissionResponse>;
 }
 
 /** A coding agent's process, for one turn. */
@@ -39,7 +39,7 @@ export class AgentProcess {
       .onNotification('session/update', ({ params }) => {
         if (params.sessionId === this.promptedSession) listener.onUpdate(params.update);
       })
-      .onRequest('session/request_permission', ({ params }) => listener.onPermission(params))
+      .onRequest('session/request_permission', ({ params, signal }) => listener.onPermission(params, signal))
       .connect(acp.ndJsonStream(Writable.toWeb(child.stdin) as WritableStream<Uint8Array>, input));
     void child.ended.then(() => setImmediate()).then(() => this.connection.close());
   }

@@ -10,7 +10,7 @@ import type { Launch } from '../processes/protocol.js';
 import type { Supervisor } from '../processes/supervisor.js';
 import type { ModelConfig } from '../settings.js';
 import type { AgentListener, AgentProcess } from './agent-process.js';
-import { earlierSession, placeOf, promptFor } from './continuation.js';
+import { earlierSession, placeOf, promptFor, redactEarlierSecrets } from './continuation.js';
 import { Operator } from './operator.js';
 import { answerPermission } from './permissions.js';
 import { servedTools } from './served-tools.js';
@@ -42,12 +42,13 @@ async function codingTurn(turn: AgentTurn, supervisor: Supervisor): Promise<Effe
 async function runAgent(turn: AgentTurn, supervisor: Supervisor, record: TurnRecord): Promise<StopReason> {
   const { AgentProcess } = await import('./agent-process.js');
   const launch = launchOf(turn);
+  await redactEarlierSecrets(turn);
   const clock = new TurnClock(turn);
   const operator = new Operator(turn, clock);
   const tools = servedTools(turn, operator);
   const rules = { allow: turn.assignment.persona.allow, servedTools: tools.map(qualifiedName), operator, record };
   const listener: AgentListener = {
-    onPermission: (request) => answerPermission(request, rules),
+    onPermission: (request, withdrawn) => answerPermission(request, rules, AbortSignal.any([clock.signal, withdrawn])),
     onUpdate(update) {
       try {
         if (!clock.signal.aborted) record.take(update);
@@ -76,10 +77,11 @@ async function runAgent(turn: AgentTurn, supervisor: Supervisor, record: TurnRec
   } catch (thrown) {
     throw clock.signal.aborted ? clock.signal.reason : thrown;
   } finally {
+    // Before the clock ends: an agent that was not interrupted gets time to exit by itself.
     const stopped = agent?.stop();
     clock.end();
     await Promise.all([stopped, served?.close()]);
-    await operator.withdraw();
+    await operator.idle();
   }
 }
 

@@ -25,6 +25,16 @@ export async function earlierSession(turn: AgentTurn): Promise<OwnSession | unde
   return session?.place === placeOf(turn) ? session : undefined;
 }
 
+/** The agent remembers the secrets in its earlier prompts, and may repeat them in this turn. */
+export async function redactEarlierSecrets({ dependencies, run, context }: AgentTurn): Promise<void> {
+  const runs = dependencies.store.db.selectFrom('agentRuns').select('assignment');
+  const withSecrets = runs.where('conversationId', '=', run.conversationId).where('assignment', 'like', '%"secret"%');
+  for (const { assignment } of await withSecrets.execute()) {
+    for (const { node } of decode(assignment).sealed ?? [])
+      if (node.kind === 'secret' && dependencies.settings.secret(node.name) !== undefined) context.unseal(node);
+  }
+}
+
 /** The prompt, after whatever the agent does not know yet: its instructions and, in a new session, the conversation. */
 export async function promptFor(turn: AgentTurn, continued: OwnSession | undefined): Promise<string> {
   const { system, entries, dependencies, run, sealed } = turn;
@@ -33,7 +43,7 @@ export async function promptFor(turn: AgentTurn, continued: OwnSession | undefin
   const parts = [
     continued?.briefing === hashOf(system) ? '' : system,
     recap &&
-      `This conversation began earlier. Here is its record, one JSON object to a line. Do not do that work again.\n${recap}\nThe record ends here. Now:`,
+      `This conversation began earlier. Here is its record, one JSON object to a line. What it shows as done is done. A request with no answer was cut short, and may be partly done.\n${recap}\nThe record ends here. Now:`,
     entries.at(-1)?.text,
   ];
   const prompt = sealed.forModel(parts.filter(Boolean).join('\n\n'));

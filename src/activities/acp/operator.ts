@@ -27,10 +27,13 @@ export class Operator {
     private readonly clock: TurnClock,
   ) {}
 
-  /** `action` completes "asks to". Rejects when the turn ends first. */
-  ask(action: string, input: Json): Promise<Decision> {
-    const decision = this.queue.then(() => this.clock.stoppedFor(() => this.decide(action, input)));
-    this.queue = decision.catch((thrown) => this.clock.end(thrown));
+  /** `action` completes "asks to". Gives nothing where the agent withdraws the request, or the turn ends, first. */
+  ask(action: string, input: Json, withdrawn: AbortSignal): Promise<Decision | undefined> {
+    const signal = AbortSignal.any([this.clock.signal, withdrawn]);
+    const decision = this.queue
+      .then(() => (signal.aborted ? undefined : this.clock.stoppedFor(() => this.decide(action, input, signal))))
+      .catch((thrown) => void this.clock.end(thrown));
+    this.queue = decision;
     return decision;
   }
 
@@ -39,33 +42,25 @@ export class Operator {
     await this.queue;
   }
 
-  /** Call it after the clock has ended. */
-  async withdraw(): Promise<void> {
-    await this.queue;
-    const { dependencies, context } = this.turn;
-    if (this.asked > 0)
-      await dependencies.store.write((tx) => cancelWaitsOfAttempt(tx, context.runId, context.attemptRef));
-  }
-
-  private async decide(action: string, input: Json): Promise<Decision> {
+  private async decide(action: string, input: Json, signal: AbortSignal): Promise<Decision | undefined> {
     const { store } = this.turn.dependencies;
-    const { signal } = this.clock;
-    signal.throwIfAborted();
-    const { runId, rootId, round } = await this.open(action, input);
+    const { runId, rootId, round, attemptRef } = await this.open(action, input);
     const changes = new EventEmitter();
     const unwatch = store.watch(rootId, () => changes.emit('change'));
     const timer = setInterval(() => changes.emit('change'), lookAgainMs);
     try {
-      for (;;) {
+      while (!signal.aborted) {
         // A store that is briefly away is no reason to lose the agent's work.
         const wait = await findRound(store.db, runId, round).catch(() => undefined);
         // A gate is closed without a decision only when the turn is being stopped.
-        if (wait?.status === 'resolved') {
+        if (wait?.status === 'resolved' && !signal.aborted) {
           const delivery = decodeIfAny(wait.settlement)?.delivery;
           return { isApproved: delivery?.outcome === 'approved', comment: asText(delivery?.comment) };
         }
-        await once(changes, 'change', { signal });
+        await once(changes, 'change', { signal }).catch(() => {});
       }
+      await store.write((tx) => cancelWaitsOfAttempt(tx, runId, attemptRef));
+      return undefined;
     } finally {
       unwatch();
       clearInterval(timer);

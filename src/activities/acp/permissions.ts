@@ -8,7 +8,9 @@ import type { ToolVerdict } from '../../store/agents/tables.js';
 import type { Operator } from './operator.js';
 import type { TurnRecord } from './turn-record.js';
 
-export interface PermissionRules {
+const cancelled: RequestPermissionResponse = { outcome: { outcome: 'cancelled' } };
+
+interface PermissionRules {
   /** The kinds of tool call that need no operator. */
   allow: string[];
   /** The agent's names for the tools that Holdfast serves, which have a gate of their own. */
@@ -20,7 +22,9 @@ export interface PermissionRules {
 export async function answerPermission(
   { toolCall, options }: RequestPermissionRequest,
   { allow, servedTools, operator, record }: PermissionRules,
+  signal: AbortSignal,
 ): Promise<RequestPermissionResponse> {
+  if (signal.aborted) return cancelled;
   const call = record.noteCall(toolCall);
   const offered = (kind: PermissionOptionKind) => options.find((option) => option.kind === kind);
   const isServed = call.kind === 'other' && servedTools.includes(call.name ?? call.title);
@@ -30,12 +34,12 @@ export async function answerPermission(
   if (!once || !(isServed || allow.includes(call.kind) || allow.includes('*'))) {
     const action = `${call.kind === 'other' ? 'use a tool' : call.kind}${once ? '' : ', now and from now on'}: ${call.title}`;
     const details = { input: call.input, content: (toolCall.content ?? []) as Json };
-    const decision = await operator.ask(action, details).catch(() => undefined);
-    if (!decision) return { outcome: { outcome: 'cancelled' } };
+    const decision = await operator.ask(action, details, signal);
+    if (!decision) return cancelled;
     verdict = decision.isApproved ? 'approved' : 'rejected';
   }
   record.noteVerdict(call, verdict);
   const option =
     verdict === 'rejected' ? (offered('reject_once') ?? offered('reject_always')) : (once ?? offered('allow_always'));
-  return { outcome: option ? { outcome: 'selected', optionId: option.optionId } : { outcome: 'cancelled' } };
+  return option ? { outcome: { outcome: 'selected', optionId: option.optionId } } : cancelled;
 }

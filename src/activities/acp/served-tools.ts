@@ -1,4 +1,4 @@
-import { asText, type JsonObject } from '../../interpreter/json.js';
+import type { JsonObject } from '../../interpreter/json.js';
 import type { OfferedTool } from '../../store/agents/tables.js';
 import type { RuntimeTool } from '../agents/purpose.js';
 import { callConnection, callOwn } from '../agents/tool-turn.js';
@@ -19,21 +19,26 @@ export function servedTools(turn: AgentTurn, operator: Operator): ServedTool[] {
     return answer;
   }
 
-  async function granted(tool: OfferedTool, input: JsonObject): Promise<ToolAnswer> {
+  async function granted(tool: OfferedTool, input: JsonObject, withdrawn: AbortSignal): Promise<ToolAnswer> {
     if (isOver) return { isError: true, text: 'No tool may be called any more.' };
     if (tool.needsApproval || cutShort.has(tool.name)) {
-      const { isApproved, comment } = await operator.ask(`call ${tool.connection}.${tool.tool}.`, input);
-      if (!isApproved) return { isError: true, text: `An operator rejected this call. ${comment}`.trim() };
+      const decision = await operator.ask(`call ${tool.connection}.${tool.tool}.`, input, withdrawn);
+      if (!decision) return { isError: true, text: 'The call was not made.' };
+      if (!decision.isApproved)
+        return { isError: true, text: `An operator rejected this call. ${decision.comment}`.trim() };
     }
     // The call's deadline is only right while the clock runs.
     await operator.idle();
     const answer = await callConnection(turn, tool, input, `${context.idempotencyKey}/${++calls}`);
     if ('verdict' in answer) cutShort.add(tool.name);
-    return { isError: answer.isError, text: asText(sealed.forModel(sealed.stored(answer.text))) };
+    return { isError: answer.isError, text: sealed.forModel(sealed.stored(answer.text)) };
   }
 
   return [
     ...turn.runtimeTools.map((tool) => ({ ...tool, call: (input: JsonObject) => own(tool, sealed.stored(input)) })),
-    ...turn.tools.map((tool) => ({ ...tool, call: (input: JsonObject) => granted(tool, sealed.masked(input)) })),
+    ...turn.tools.map((tool) => ({
+      ...tool,
+      call: (input: JsonObject, withdrawn: AbortSignal) => granted(tool, sealed.masked(input), withdrawn),
+    })),
   ];
 }

@@ -14,7 +14,7 @@ export type ServedTool = {
   name: string;
   description: string;
   inputSchema: JsonObject;
-  call(input: JsonObject): Promise<ToolAnswer>;
+  call(input: JsonObject, withdrawn: AbortSignal): Promise<ToolAnswer>;
 };
 
 const serverName = 'holdfast';
@@ -37,7 +37,9 @@ export async function serveTools(tools: ServedTool[]): Promise<{ servers: McpSer
   const sockets: Socket[] = [];
   const listener = createServer((socket) => {
     sockets.push(socket.on('error', () => {}));
-    void serverOf(tools).connect(new StdioServerTransport(socket, socket));
+    const server = serverOf(tools);
+    socket.on('close', () => void server.close());
+    void server.connect(new StdioServerTransport(socket, socket));
   });
   await once(listener.listen(path), 'listening');
   return {
@@ -55,9 +57,9 @@ function serverOf(tools: ServedTool[]): Server {
   server.setRequestHandler(ListToolsRequestSchema, () => ({
     tools: tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema })),
   }));
-  server.setRequestHandler(CallToolRequestSchema, async ({ params }) => {
+  server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal }) => {
     const tool = tools.find(({ name }) => name === params.name);
-    const answer = await tool?.call((params.arguments ?? {}) as JsonObject);
+    const answer = await tool?.call((params.arguments ?? {}) as JsonObject, signal);
     const { isError, text } = answer ?? { isError: true, text: `There is no tool "${params.name}".` };
     return { isError, content: [{ type: 'text', text }] };
   });

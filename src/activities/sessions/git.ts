@@ -8,7 +8,11 @@ const execute = promisify(execFile);
 
 /** Runs git in `directory`, with no hooks, and gives its output. A failure carries git's own words. */
 export async function git(directory: string, args: string[], signal?: AbortSignal): Promise<string> {
-  const env = { ...inheritedEnvironment([]), LC_ALL: 'C', GIT_TERMINAL_PROMPT: '0' };
+  const env = {
+    ...inheritedEnvironment(['XDG_CONFIG_HOME', 'GIT_CONFIG_GLOBAL']),
+    LC_ALL: 'C',
+    GIT_TERMINAL_PROMPT: '0',
+  };
   const settings = ['-C', directory, '-c', 'core.hooksPath=/dev/null'];
   try {
     const { stdout } = await execute('git', [...settings, ...args], { env, signal, maxBuffer: 64 * 1024 * 1024 });

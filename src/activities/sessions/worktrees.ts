@@ -69,7 +69,7 @@ export function checkOut({ path, gitDir, branch, headAtStart }: Worktree, signal
   return inTurn(gitDir, async () => {
     await mkdir(dirname(path), { recursive: true });
     // The home's work folder may be a repository itself.
-    await writeFile(join(dirname(path), '.gitignore'), '*\n');
+    await writeFile(join(dirname(path), '.gitignore'), '/*\n');
     await rm(path, { recursive: true, force: true });
     await gitIfAny(gitDir, ['worktree', 'remove', '--force', '--force', path]);
     await git(gitDir, ['worktree', 'add', '--quiet', '-B', branch, path, headAtStart], signal);

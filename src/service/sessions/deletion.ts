@@ -1,7 +1,8 @@
 import { removeIfClean } from '../../activities/sessions/worktrees.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { deleteIdleSession } from '../../store/sessions/sessions.js';
-import { inChunks } from '../../store/store.js';
+import type { SessionRow } from '../../store/sessions/tables.js';
+import { inChunks, type Store } from '../../store/store.js';
 import type { Service } from '../service.js';
 
 export type SessionCleanUp = {
@@ -14,17 +15,45 @@ export type SessionCleanUp = {
 
 /** Deletes the sessions that these runs launched, and their clean worktrees. Give it the ids from `deleteRun`. */
 export async function deleteSessionsOf({ store }: Service, runIds: string[]): Promise<SessionCleanUp> {
-  const done: SessionCleanUp = { deletedSessions: [], keptSessions: [], removedWorktrees: [], keptWorktrees: [] };
   const sessions = store.db.selectFrom('sessions').select(['id', 'worktree']).orderBy('id');
   const pages = await Promise.all(inChunks(runIds).map((ids) => sessions.where('runId', 'in', ids).execute()));
-  const launched = pages.flat();
-  for (const { id } of launched) {
+  return deleteSessions(store, pages.flat());
+}
+
+/** Retention takes a session together with the last run that launched it or sent it a turn. */
+export async function expireSessionsOf({ store, log }: Service, deletedRunIds: string[]): Promise<void> {
+  const { db } = store;
+  for (const ids of inChunks(deletedRunIds)) {
+    const sentTo = db.selectFrom('agentRuns').select('conversationId').where('runId', 'in', ids);
+    const unused = await db
+      .selectFrom('sessions')
+      .select(['id', 'worktree'])
+      .where((where) => where.or([where('runId', 'in', ids), where('id', 'in', sentTo)]))
+      .where(({ not, exists, selectFrom }) => {
+        const runs = selectFrom('runs').select('runs.id');
+        const launcher = runs.whereRef('runs.id', '=', 'sessions.runId');
+        const turns = runs.innerJoin('agentRuns', 'agentRuns.runId', 'runs.id');
+        return not(exists(launcher)).and(not(exists(turns.whereRef('conversationId', '=', 'sessions.id'))));
+      })
+      .execute();
+    for (const kept of (await deleteSessions(store, unused)).keptWorktrees) log.info(kept, 'A worktree was kept.');
+  }
+}
+
+async function deleteSessions(store: Store, sessions: Pick<SessionRow, 'id' | 'worktree'>[]): Promise<SessionCleanUp> {
+  const done: SessionCleanUp = { deletedSessions: [], keptSessions: [], removedWorktrees: [], keptWorktrees: [] };
+  for (const { id } of sessions) {
     const isDeleted = await store.write((tx) => deleteIdleSession(tx, id));
     (isDeleted ? done.deletedSessions : done.keptSessions).push(id);
   }
-  const worktrees = launched.flatMap(({ worktree }) => decodeIfAny(worktree) ?? []);
+  const worktrees = sessions.flatMap(({ worktree }) => decodeIfAny(worktree) ?? []);
   for (const [path, worktree] of new Map(worktrees.map((worktree) => [worktree.path, worktree]))) {
-    const user = await sessions.where('worktreePath', '=', path).limit(1).executeTakeFirst();
+    const user = await store.db
+      .selectFrom('sessions')
+      .select('id')
+      .where('worktreePath', '=', path)
+      .limit(1)
+      .executeTakeFirst();
     const reason = user ? `The session ${user.id} still uses it.` : await removeIfClean(worktree);
     if (reason) done.keptWorktrees.push({ path, reason });
     else done.removedWorktrees.push(path);

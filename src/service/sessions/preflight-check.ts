@@ -34,5 +34,19 @@ export async function checkLaunch(
   ];
   const findings = (await Promise.all(checks.map(findingOf))).filter((finding) => finding !== undefined);
   const messages = new Set(findings.map(({ message }) => message));
-  return findings[0] && { code: findings[0].code, message: [...messages].join('\n') };
+  return findings[0] ? { code: findings[0].code, message: [...messages].join('\n') } : ignoredFields(request);
+}
+
+/** An agent's process ends with its turn anyway, so the two timers of `config` go unremarked. */
+function ignoredFields({ provider, capabilityKeys, config }: JsonObject): Finding | undefined {
+  const timers = ['keepAliveMs', 'sessionIdleCloseMs'];
+  const overrides = Object.keys(isJsonObject(config) ? config : {}).filter((key) => !timers.includes(key));
+  const names = [
+    provider && 'provider',
+    capabilityKeys && 'capabilityKeys',
+    ...overrides.map((key) => `config.${key}`),
+  ];
+  const ignored = names.filter(Boolean).join(', ');
+  const message = `These have no effect: ${ignored}. Set the model under \`models\` in config.yaml, and the rest on the Agent.`;
+  return ignored ? { code: 'ignored_field', message, tolerable: true } : undefined;
 }
