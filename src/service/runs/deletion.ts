@@ -11,6 +11,7 @@ import { actorOf } from '../actors.js';
 import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
+import { expireSessionsOf } from '../sessions/deletion.js';
 import { refuseStaged, requireLockedRun } from './lookup.js';
 
 /** Deletes a locked run with its descendants, all of which must have stopped. Gives their ids. */
@@ -72,16 +73,18 @@ export async function purgeDeleted({ store, temporal, settings }: Service): Prom
 }
 
 /** A tree goes when its root's retention is over. One with a run still at work is looked at again later. */
-export async function deleteExpired({ store }: Service): Promise<void> {
+export async function deleteExpired(service: Service): Promise<void> {
+  const { store } = service;
   const expired = store.db.selectFrom('runs').select('id').where('expiresAt', '<', Date.now());
   for (const { id } of await expired.limit(200).execute()) {
-    await store.write(async (tx) => {
+    const deleted = await store.write(async (tx) => {
       const run = await lockRun(tx, id);
       if (!run || run.expiresAt === null || run.expiresAt > tx.now) return;
       if (run.parentId) return updateRun(tx, run, { expiresAt: null });
       const isDone = (await subtreeOf(tx.db, run)).every(({ status }) => isStopped(status));
-      if (isDone) await deleteTree(tx, run, { actor: 'retention' });
-      else await updateRun(tx, run, { expiresAt: tx.now + 60_000 });
+      if (isDone) return deleteTree(tx, run, { actor: 'retention' });
+      return updateRun(tx, run, { expiresAt: tx.now + 60_000 });
     });
+    if (deleted) await expireSessionsOf(service, deleted);
   }
 }
