@@ -89,7 +89,7 @@ function waitOf({ family }: RunRow, wait: Record<string, unknown> & { until?: nu
   };
 }
 
-export function lastStepOf(run: RunRow): string | null {
+function lastStepOf(run: RunRow): string | null {
   const { lastStep, currentStep, error } = summaryOf(run);
   const step = lastStep ?? error?.stepKey ?? currentStep;
   return step === undefined ? null : authoredId(step);
