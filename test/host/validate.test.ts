@@ -38,7 +38,7 @@ test('an error has its place and its fix, and the other files are still checked'
   );
   expect(code).toBe(1);
   expect(stdout).toMatch(/^typo\.yaml:4:3: error: .*Did you mean "name"/m);
-  expect(stdout).toMatch(/^missing\.yaml:1:1: error: .*no such file/m);
+  expect(stdout).toMatch(/^missing\.yaml:1:1: error: There is no file missing\.yaml/m);
   expect(stdout).toContain('1 file valid, 2 with errors.');
 });
 
