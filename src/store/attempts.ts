@@ -1,4 +1,5 @@
 import type { Attempt } from '../interpreter/protocol.js';
+import type { RunError } from '../interpreter/state.js';
 import { appendEvents, type NewEvent } from './events.js';
 import { encodeIfAny } from './json-text.js';
 import { type Db, inChunks, type Tx } from './store.js';
@@ -54,4 +55,10 @@ export function latestAttempt(db: Db, runId: string, step: string): Promise<Atte
     .orderBy('seq', 'desc')
     .limit(1)
     .executeTakeFirst();
+}
+
+/** The attempt in which an error arose. Its path will not do: an item of a `forEach` has no attempt of its own. */
+export async function attemptOfError(db: Db, runId: string, error?: RunError): Promise<AttemptRow | undefined> {
+  if (error?.attemptRef === undefined) return undefined;
+  return attemptsOf(db, runId).selectAll().where('ref', '=', error.attemptRef).executeTakeFirst();
 }

@@ -1,6 +1,6 @@
 import { allSteps } from '../../interpreter/plan.js';
 import { isEnded, isStopped } from '../../interpreter/state.js';
-import { latestAttempt } from '../../store/attempts.js';
+import { attemptOfError } from '../../store/attempts.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
 import { summaryOf } from '../../store/runs.js';
@@ -61,7 +61,7 @@ export async function runOverview(service: Service, caller: Caller, runId: strin
 async function retryOffer({ store }: Service, run: RunRow) {
   const { error } = summaryOf(run);
   if (!error || !isStopped(run.status) || run.status === 'cancelled') return undefined;
-  const latest = error.path === undefined ? undefined : await latestAttempt(store.db, run.id, error.path);
+  const latest = await attemptOfError(store.db, run.id, error);
   if (latest) {
     const { eligible, latestAttempt: attempt, message } = (await retryRules(store.db, run))(latest);
     return { eligible, attempt, message };

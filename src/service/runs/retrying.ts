@@ -1,6 +1,6 @@
 import { authoredId, innerSteps, type Plan } from '../../interpreter/plan.js';
 import { isStopped, type Retry } from '../../interpreter/state.js';
-import { latestAttempt } from '../../store/attempts.js';
+import { attemptOfError, latestAttempt } from '../../store/attempts.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
 import { reopenRun } from '../../store/run-transitions.js';
@@ -73,7 +73,7 @@ async function retryOf(
   const ofRun = runObstacle(run, ancestors);
   if (ofRun?.reasonCode === 'run_closed') refuse(ofRun);
   const { error } = summaryOf(run);
-  const step = retrying.stepKey ?? error?.path;
+  const step = retrying.stepKey ?? (await attemptOfError(tx.db, run.id, error))?.path ?? error?.path;
   const latest = step === undefined ? undefined : await latestAttempt(tx.db, run.id, step);
   if (retrying.stepKey !== undefined && !latest && !isBodyStep(plan, retrying.stepKey)) {
     throw new Refusal(
