@@ -17,20 +17,22 @@ export function payloadStorage(store: Store): DataConverter {
   const driver: StorageDriver = {
     name: 'holdfast',
     type: 'holdfast.store',
-    store: ({ target }, payloads) =>
+    store: ({ target, limiter }, payloads) =>
       Promise.all(
-        payloads.map(async ({ data, metadata }) => {
+        payloads.map(async (payload) => {
+          const { data, metadata } = payload;
           const runId = target?.id ?? '';
-          const hash = await putBlob(store, runId, data ?? new Uint8Array());
+          const hash = await limiter.permit(payload, () => putBlob(store, runId, data ?? new Uint8Array()));
           return new StorageDriverClaim({ runId, hash, encoding: Buffer.from(metadata?.encoding ?? []).toString() });
         }),
       ),
-    retrieve: (_context, claims) =>
+    retrieve: ({ limiter }, claims) =>
       Promise.all(
-        claims.map(async ({ claimData: { runId = '', hash = '', encoding = '' } }) => ({
-          metadata: { encoding: Buffer.from(encoding) },
-          data: await getBlob(store, runId, hash),
-        })),
+        claims.map(async (claim) => {
+          const { runId = '', hash = '', encoding = '' } = claim.claimData;
+          const data = await limiter.permit(claim, () => getBlob(store, runId, hash));
+          return { metadata: { encoding: Buffer.from(encoding) }, data };
+        }),
       ),
   };
   const isLocalArgument = ({ data }: Payload) =>
