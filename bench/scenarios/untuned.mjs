@@ -2,14 +2,14 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import getPort from 'get-port';
+import { freePort } from '../../dist/host/ports.js';
 import { temporalBinary } from '../../dist/host/temporal-binary.js';
 import { report, timesInTurns } from '../measure.mjs';
 import { startPlain } from '../plain/interpreter.mjs';
 import { commandChain, Rig, times } from '../rig.mjs';
 
 async function startUntunedServer(folder) {
-  const address = `127.0.0.1:${await getPort({ host: '127.0.0.1' })}`;
+  const address = `127.0.0.1:${await freePort()}`;
   const flags = [
     '--headless',
     '--ip',

@@ -77,17 +77,19 @@ async function createChild(tx: Tx, parent: RunRow, change: StartChild): Promise<
   const { family, actor, owner, cwd, retentionMs, contextRef, rootId } = parent;
   const parentStep = encode({ stepKey, path, attemptRef, detached, item });
   const child = await insertRun(tx, {
-    ...{
-      family,
-      actor,
-      owner,
-      cwd,
-      retentionMs,
-      contextRef,
-      taskKey: scope('taskKey'),
-      projectKey: scope('projectKey'),
-    },
-    ...{ origin: 'child', revision, inputs, options: change.options, pins },
+    family,
+    actor,
+    owner,
+    cwd,
+    retentionMs,
+    contextRef,
+    taskKey: scope('taskKey'),
+    projectKey: scope('projectKey'),
+    origin: 'child',
+    revision,
+    inputs,
+    options: change.options,
+    pins,
     lineage: { rootId, parentId: parent.id, parentRef: childRef, parentStep, depth: parent.depth + 1 },
   });
   await enterOutbox(tx, child);

@@ -43,7 +43,7 @@ export function stepKeyOf(waitId: string): string {
 /** The wait of an effect whose pauses a callback can end. It recurs for as long as its step lasts. */
 const wakeUp: WaitAction = { kind: 'wait', outcomes: ['ok'], outcomesListed: false };
 
-export function callbackWaitOf(plan: Plan, stepKey: string): WaitAction | undefined {
+function callbackWaitOf(plan: Plan, stepKey: string): WaitAction | undefined {
   const action = allSteps(plan).find((step) => step.id === stepKey)?.action;
   if (action?.kind === 'effect') return action.wakes ? wakeUp : undefined;
   return action?.kind === 'wait' && !action.gate ? action : undefined;

@@ -112,7 +112,15 @@ export class EffectCall {
   private context(cwd: string): EffectContext {
     const { stepKey, path, attempt, ref, attemptRef, idempotencyKey, resumedWith } = this.request;
     return {
-      ...{ runId: this.runId, cwd, stepKey, path, attempt, ref, attemptRef, idempotencyKey, resumedWith },
+      runId: this.runId,
+      cwd,
+      stepKey,
+      path,
+      attempt,
+      ref,
+      attemptRef,
+      idempotencyKey,
+      resumedWith,
       signal: this.controller.signal,
       fillSecrets: (text) => fillSecrets(text, (name) => this.unseal({ kind: 'secret', name })),
       sealed: this.sealedArgs,

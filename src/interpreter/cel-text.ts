@@ -61,7 +61,7 @@ export function forgetPatterns(): void {
   if (patterns.size > 0) patterns.clear();
 }
 
-export function compilePattern(source: string): RE2JS {
+function compilePattern(source: string): RE2JS {
   if (source.length > longestPattern) {
     throw new Error(`a pattern has ${source.length} characters; the limit is ${longestPattern}`);
   }

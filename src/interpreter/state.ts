@@ -3,7 +3,7 @@ import type { Expr } from './expression.js';
 import type { StepError } from './failure.js';
 import type { Json, JsonObject } from './json.js';
 
-export const stoppedStatuses = ['blocked', 'halted', 'failed', 'completed', 'cancelled'] as const;
+const stoppedStatuses = ['blocked', 'halted', 'failed', 'completed', 'cancelled'] as const;
 export type StoppedStatus = (typeof stoppedStatuses)[number];
 export type RunStatus = 'pending' | 'running' | 'waiting' | StoppedStatus;
 
@@ -112,7 +112,7 @@ export type Stop = {
 
 export type Timer = { key: string; purpose: 'timeout' | 'retry' | 'sleep'; at: number; summary: string };
 
-export type LoopState = {
+type LoopState = {
   pass: number;
   previous: { outputs: Json; sourceStepRunUlid: string } | null;
   lastRoute?: 'matched' | 'loop_back' | 'exhausted';

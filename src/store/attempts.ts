@@ -17,9 +17,15 @@ export async function recordAttempts(tx: Tx, run: RunRow, reports: Attempt[]): P
     const started = rows.get(ref);
     rows.set(ref, {
       ...plain,
-      ...{ runId: run.id, ref, seq: started?.seq ?? firstSeq + index, endedAt: endedAt ?? null },
-      ...{ input: started?.input ?? encodeIfAny(input), output: encodeIfAny(output), error: encodeIfAny(error) },
-      ...{ meta: encodeIfAny(meta), evidence: encodeIfAny(evidence) },
+      runId: run.id,
+      ref,
+      seq: started?.seq ?? firstSeq + index,
+      endedAt: endedAt ?? null,
+      input: started?.input ?? encodeIfAny(input),
+      output: encodeIfAny(output),
+      error: encodeIfAny(error),
+      meta: encodeIfAny(meta),
+      evidence: encodeIfAny(evidence),
     });
   }
   const outcome = ['status', 'endedAt', 'output', 'error', 'meta', 'evidence'] as const;

@@ -22,8 +22,14 @@ export async function appendEvents(tx: Tx, run: RunRow, events: NewEvent[]): Pro
   const latest = tx.db.selectFrom('events').select('seq').where('runId', '=', run.id).orderBy('seq', 'desc').limit(1);
   const firstSeq = ((await latest.executeTakeFirst())?.seq ?? 0) + 1;
   const rows = events.map(({ type, identity = newId(), at = tx.now, stepKey, attemptRef, detail }, index) => ({
-    ...{ runId: run.id, seq: firstSeq + index, identity: `${type} ${identity}`, type, at },
-    ...{ stepKey: stepKey ?? null, attemptRef: attemptRef ?? null, detail: encodeIfAny(detail) },
+    runId: run.id,
+    seq: firstSeq + index,
+    identity: `${type} ${identity}`,
+    type,
+    at,
+    stepKey: stepKey ?? null,
+    attemptRef: attemptRef ?? null,
+    detail: encodeIfAny(detail),
   }));
   for (const chunk of inChunks(rows)) {
     const insert = tx.db.insertInto('events').values(chunk);

@@ -50,7 +50,7 @@ export interface Tables extends AgentTables, SessionTables {
 }
 
 /** A compiled definition. It never changes, so runs freeze a definition by holding its id. */
-export interface RevisionRow {
+interface RevisionRow {
   id: string;
   contentHash: string;
   format: string;
@@ -80,7 +80,7 @@ export interface DefinitionRow {
 }
 
 /** The tool whose rules a run obeys. */
-export type Family = 'pm' | 'gc' | 'crewhelm';
+type Family = 'pm' | 'gc' | 'crewhelm';
 
 export interface RunRow {
   id: string;
@@ -129,7 +129,7 @@ export interface RunRow {
   expiresAt: number | null;
 }
 
-export type ParentStep = {
+type ParentStep = {
   stepKey: string;
   path: string;
   attemptRef: string;
@@ -219,7 +219,7 @@ export interface DeliveryRow {
 }
 
 /** The journal: a claim, made before the effect starts, and then its result. */
-export interface EffectRow {
+interface EffectRow {
   runId: string;
   ref: string;
   /** Null when the effect was stopped before anyone claimed it. */

@@ -40,14 +40,23 @@ export async function insertWait(
 ): Promise<WaitRow> {
   const { waitId, round, stepKey, path, attemptRef, gate } = opening;
   const wait: WaitRow = {
-    ...{ runId: run.id, rootId: run.rootId, waitId, round, stepKey, path, attemptRef, status },
+    runId: run.id,
+    rootId: run.rootId,
+    waitId,
+    round,
+    stepKey,
+    path,
+    attemptRef,
+    status,
     opening: ((await latestOpening(tx.db, run.id, waitId))?.opening ?? 0) + 1,
     kind: gate ? 'gate' : 'callback',
     outcomes: encode(opening.outcomes),
     authorizedHandles: encodeIfAny(opening.authorizedHandles),
     gate: encodeIfAny(gate),
     recurs: Number(opening.recurs ?? false),
-    ...{ settlement: null, openedAt: tx.now, closedAt: null },
+    settlement: null,
+    openedAt: tx.now,
+    closedAt: null,
   };
   await tx.db.insertInto('waits').values(wait).execute();
   if (status === 'waiting') {

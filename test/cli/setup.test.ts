@@ -70,6 +70,15 @@ describe.concurrent('the examples', () => {
     expect(readFileSync(join(cwd, 'published/notes.txt'), 'utf8')).toBe('Hello there\n');
   });
 
+  test('README.md', async () => {
+    const { cwd } = workspace(service, filesOf('README.md'));
+    const script = `holdfast() { "$NODE" "$CLI" "$@"; }\n${blocksOf('README.md', 'sh')[1]}`;
+    const env = { ...service.env, NODE: process.execPath, CLI: cliPath };
+    const { code, stdout, stderr } = await start('sh', ['-ec', script], { cwd, env }).done;
+    expect(code, stderr).toBe(0);
+    expect(stdout).toContain('Packed.');
+  });
+
   test("docs/cli.md: an MCP host's settings", async () => {
     const settings = JSON.parse(blocksOf('docs/cli.md', 'json')[0].replace('/path/to/holdfast/', inCheckout('')));
     const client = new Client({ name: 'host', version: '1' });

@@ -36,7 +36,13 @@ workflow:
       outputs: { ph: $.normalized.data.ph }
       retry: { maxAttempts: 1 }
     - { key: subsoil, name: Test deeper, kind: tool, tool: *probe, inputs: { depth: "${runtime.attempt}" } }
-    - { key: id, name: Name the plan, kind: tool, tool: { id: pm_generate_ulid, action: call }, outputs: { id: $.raw.ulid } }
+    - {
+        key: id,
+        name: Name the plan,
+        kind: tool,
+        tool: { id: pm_generate_ulid, action: call },
+        outputs: { id: $.raw.ulid },
+      }
     - { key: seeds, name: List seeds, kind: tool, tool: { id: shed.stock, action: list }, idempotent: true }
     - key: designer
       name: Start the designer
@@ -85,7 +91,8 @@ workflow:
       name: Ask the gardener
       kind: human_gate
       needs: [revise]
-      humanGate: { prompt: Questions, enabled: "${workflow.inputs.ask}", questions: "${steps.revise.outputs.questions}" }
+      humanGate:
+        { prompt: Questions, enabled: "${workflow.inputs.ask}", questions: "${steps.revise.outputs.questions}" }
       waitsFor: { kind: workflow_input, expected: [answered], authorizedHandles: ["@gardener"] }
       outputs: { answers: $.normalized.input.payload.answers, asked: $.normalized.input.questions }
     - key: settled
@@ -99,7 +106,8 @@ workflow:
       name: Review the layout
       kind: review
       needs: [settled]
-      review: { action: launch_reviewer, agentHandle: neighbour, reviewId: r, assignmentId: a, sourceSessionUlid: *designer }
+      review:
+        { action: launch_reviewer, agentHandle: neighbour, reviewId: r, assignmentId: a, sourceSessionUlid: *designer }
       waitsFor: { kind: workflow_input, expected: [review_approved, review_changes_requested] }
     - key: propose
       name: Propose the layout
@@ -137,4 +145,10 @@ workflow:
         - { kind: value_equals, value: "${workflow.inputs.größe.frost}", equals: null, allowNull: true }
       workflow: { key: garden.bed.sow, version: 1.0.0 }
       forEach: { items: "${workflow.inputs.beds}", itemName: bed, maxConcurrent: 4 }
-    - { key: water, name: Keep watering, kind: subworkflow, workflow: { key: garden.water, version: 1.0.0 }, detached: true }
+    - {
+        key: water,
+        name: Keep watering,
+        kind: subworkflow,
+        workflow: { key: garden.water, version: 1.0.0 },
+        detached: true,
+      }

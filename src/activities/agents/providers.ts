@@ -48,7 +48,9 @@ export async function callModel(config: ApiModel, request: ModelRequest, signal:
   }).catch((thrown) => Promise.reject(failureOf(thrown, config)));
 
   const calls = reply.toolCalls.map(({ toolCallId: id, toolName: name, input, providerMetadata }) => ({
-    ...{ id, name, input: input as Json },
+    id,
+    name,
+    input: input as Json,
     providerOptions: providerMetadata as ToolRequest['providerOptions'],
   }));
   // The package drops the field in which OpenAI's format reports a refusal.
@@ -88,7 +90,10 @@ function messagesOf(entries: Entry[]): ModelMessage[] {
     const text = entry.text.trim() ? [{ type: 'text' as const, text: entry.text }] : [];
     if (entry.calls.length === 0) return text.length > 0 ? [{ role: 'assistant', content: text }] : [];
     const calls = entry.calls.map(({ id, name, input, providerOptions }) => ({
-      ...{ type: 'tool-call' as const, toolCallId: id, toolName: name, providerOptions },
+      type: 'tool-call' as const,
+      toolCallId: id,
+      toolName: name,
+      providerOptions,
       input: typeof input === 'object' ? input : {},
     }));
     // Providers want a result for every call, and a run that was stopped leaves some without one.

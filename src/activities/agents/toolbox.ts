@@ -36,7 +36,10 @@ async function toolsOf(connections: Connections, grant: Grant, fillSecrets: (tex
   return listed
     .filter(({ name }) => covers(grant.tools ?? ['*'], name))
     .map((tool) => ({
-      ...{ connection, tool: tool.name, description: tool.description, inputSchema: tool.inputSchema },
+      connection,
+      tool: tool.name,
+      description: tool.description,
+      inputSchema: tool.inputSchema,
       needsApproval: tool.annotations.readOnlyHint !== true && !covers(allow, tool.name),
       repeatSafe: isRepeatSafeTool(tool),
     }));

@@ -139,7 +139,10 @@ export class AgentTurn {
     const { status, startedAt, endedAt, answer } = this.run;
     this.progress.usage.durationMs += Date.now() - this.beganAt;
     const changes = {
-      ...{ status, startedAt, endedAt, answer },
+      status,
+      startedAt,
+      endedAt,
+      answer,
       progress: encode(this.progress),
       tools: encode(this.tools),
       receipt: encode({ ref: this.context.ref, result }),

@@ -9,7 +9,7 @@ import { bindName, findWait, type Names, read } from './names.js';
 import type { Position } from './outline.js';
 import { splitPlaceholders } from './placeholders.js';
 
-export interface Use extends CelReference {
+interface Use extends CelReference {
   at: Position;
   place: DataPath;
   inCondition: boolean;

@@ -13,17 +13,18 @@ export const runActions = {
     summary: 'Approve, reject or answer a human gate or a tool approval.',
     access: 'operator',
     args: {
-      ...{
-        runUlid,
-        stepKey: text().optional(),
-        waitUlid: text().optional(),
-        outcome: z.enum(['approved', 'rejected', 'answered']),
-      },
-      ...{ comment: text(10_000).optional(), answers: object.optional() },
+      runUlid,
+      stepKey: text().optional(),
+      waitUlid: text().optional(),
+      outcome: z.enum(['approved', 'rejected', 'answered']),
+      comment: text(10_000).optional(),
+      answers: object.optional(),
       proposal: z
         .strictObject({ title: text(1000).optional(), body: z.string().max(100_000).optional(), draft: flag })
         .optional(),
-      ...{ actorHandle: audit.actorHandle, clientRequestId: audit.clientRequestId, waitSeconds },
+      actorHandle: audit.actorHandle,
+      clientRequestId: audit.clientRequestId,
+      waitSeconds,
     },
     async run(args, context) {
       const input = await decideGate(context.service, context.request, { ...args, runId: args.runUlid });

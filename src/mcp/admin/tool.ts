@@ -1,8 +1,8 @@
 import type { Service } from '../../service/service.js';
 import { actionTool } from '../actions.js';
 import type { Tool } from '../tool.js';
-import { followActions } from './follow-actions.js';
 import { consoleActions } from './console-actions.js';
+import { followActions } from './follow-actions.js';
 import { runActions } from './run-actions.js';
 import { setupActions } from './setup-actions.js';
 import { tokenActions } from './token-actions.js';

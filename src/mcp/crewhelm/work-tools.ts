@@ -52,7 +52,10 @@ const stages = z
 const amount = z.int().min(1);
 const budget = z
   .strictObject({
-    ...{ maxDurationSeconds: amount, maxModelTokens: amount, maxTurns: amount, maxInputTokens: amount },
+    maxDurationSeconds: amount,
+    maxModelTokens: amount,
+    maxTurns: amount,
+    maxInputTokens: amount,
     maxToolCalls: z.int().min(0),
   })
   .partial()
@@ -148,7 +151,9 @@ export const inspectWork: OperationTable = {
         agentId: id.optional(),
         status: z.enum(['queued', 'running', 'cancelling', 'completed', 'cancelled', 'failed']).optional(),
         trigger: z.enum(['manual', 'workflow', 'step', 'schedule', 'event_trigger']).optional(),
-        ...{ createdAfter: instant, createdBefore: instant, ...paging() },
+        createdAfter: instant,
+        createdBefore: instant,
+        ...paging(),
       },
       run: (filter, { service }) => listAgentRuns(service, filter),
     }),
@@ -156,8 +161,11 @@ export const inspectWork: OperationTable = {
       summary: "A Run's output, usage, timeline of model and tool calls, and why it failed.",
       access: 'view',
       args: {
-        ...{ runId: id, includeUsage: z.boolean().default(true), ...content },
-        ...{ timelineCursor: z.int().min(0).default(0), timelineLimit: count(50, 20) },
+        runId: id,
+        includeUsage: z.boolean().default(true),
+        ...content,
+        timelineCursor: z.int().min(0).default(0),
+        timelineLimit: count(50, 20),
       },
       run: (asked, { service }) => inspectAgentRun(service, asked),
     }),

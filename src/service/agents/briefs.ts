@@ -142,8 +142,13 @@ async function briefView(service: Service, { id, name, currentRevision, createdA
   const { brief: version } = await readBriefVersion(service, { id, revision: currentRevision });
   const { revision, mediaType, digest, sizeBytes } = version;
   return {
-    ...{ id, name, status: 'active', currentRevision, versionCount: currentRevision },
-    ...{ createdAt: isoTime(createdAt), updatedAt: isoTime(updatedAt) },
+    id,
+    name,
+    status: 'active',
+    currentRevision,
+    versionCount: currentRevision,
+    createdAt: isoTime(createdAt),
+    updatedAt: isoTime(updatedAt),
     current: { revision, mediaType, digest, sizeBytes, createdAt: version.createdAt },
   };
 }

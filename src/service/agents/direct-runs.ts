@@ -103,7 +103,9 @@ export async function listConversations(
   const { rows, nextCursor } = await pageBy(lastRuns, 'position', paging);
   const conversations = rows.map((run) => ({
     ...conversationView(run),
-    ...{ agentId: run.agentId, lastRunId: run.id, updatedAt: isoTime(run.endedAt ?? run.createdAt) },
+    agentId: run.agentId,
+    lastRunId: run.id,
+    updatedAt: isoTime(run.endedAt ?? run.createdAt),
   }));
   return { conversations, nextCursor };
 }

@@ -32,7 +32,11 @@ export function conversationView({ conversationId, seq }: AgentRunStanding) {
 export function runView(run: AgentRunStanding) {
   const { id, agentId, agentRevision, status, purpose } = run;
   return {
-    ...{ runId: id, runUlid: run.runId, agentId, agentRevision, status },
+    runId: id,
+    runUlid: run.runId,
+    agentId,
+    agentRevision,
+    status,
     trigger: purpose === 'direct' || purpose === 'stage' ? triggers[purpose] : 'step',
     createdAt: isoTime(run.createdAt),
     startedAt: isoTime(run.startedAt) ?? undefined,

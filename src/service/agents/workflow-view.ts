@@ -56,7 +56,11 @@ export function stageViews({ plan, run, attempts }: Workflow, callbackUrl?: (ste
     isReached = status === 'completed';
     const isOver = status === 'completed' || status === 'failed' || status === 'cancelled';
     return {
-      ...{ index, name, status, attempts: own.length, delayBeforeSeconds },
+      index,
+      name,
+      status,
+      attempts: own.length,
+      delayBeforeSeconds,
       runId: last && !deferred ? last.id : null,
       deferral: deferral
         ? {
@@ -87,9 +91,15 @@ export function workflowSummary(workflow: Workflow, stages: ReturnType<typeof st
   const sleepsUntil = summaryOf(run).waitingOn.find(({ kind }) => kind === 'sleep')?.until;
   const status = statusOf(run);
   return {
-    ...{ workflowId: id, revision, status, runUlid: run.id },
-    ...{ agentId: plan.persona.agent?.id, agentRevision: plan.persona.agent?.revision },
-    ...{ briefs: plan.briefs, budget: plan.budget, usage: totalUsage(attempts) },
+    workflowId: id,
+    revision,
+    status,
+    runUlid: run.id,
+    agentId: plan.persona.agent?.id,
+    agentRevision: plan.persona.agent?.revision,
+    briefs: plan.briefs,
+    budget: plan.budget,
+    usage: totalUsage(attempts),
     outputContract: contractView(plan.outputContract),
     stageCount: stages.length,
     completedStages: unfinished?.index ?? stages.length,
@@ -98,7 +108,9 @@ export function workflowSummary(workflow: Workflow, stages: ReturnType<typeof st
     waitingUntil: status === 'waiting' ? isoTime(sleepsUntil) : null,
     pendingApproval: status === 'waiting' && last ? approvalView(last) : undefined,
     failure: status === 'failed' ? failureOf(workflow, unfinished ?? stages.at(-1)) : null,
-    ...{ createdAt: isoTime(run.createdAt), updatedAt: isoTime(run.updatedAt), completedAt: isoTime(run.endedAt) },
+    createdAt: isoTime(run.createdAt),
+    updatedAt: isoTime(run.updatedAt),
+    completedAt: isoTime(run.endedAt),
   };
 }
 
