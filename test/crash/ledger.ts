@@ -1,0 +1,103 @@
+import { mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Json } from '../support/mcp-client.js';
+import { commandLog, lingerFile } from './workloads.js';
+
+/** What a caller was told about one run. */
+export interface Entry {
+  workload: string;
+  runId: string;
+  retries: number;
+  cancel?: 'sent' | 'acknowledged';
+  status?: string;
+}
+
+type Executions = { started: number; ended: number; overlapped?: boolean; lastPid?: string };
+
+/** What really happened, as third parties and callers saw it. Steps are keyed `<run id>:<path>`. */
+export class Ledger {
+  readonly folder = mkdtempSync(join(tmpdir(), 'holdfast-ledger-'));
+  readonly entries: Entry[] = [];
+  readonly violations: string[] = [];
+  /** The different inputs that were acknowledged, by wait. */
+  readonly inputs = new Map<string, Set<string>>();
+  private readonly requests: string[] = [];
+
+  constructor() {
+    for (const file of [commandLog, lingerFile]) writeFileSync(join(this.folder, file), '');
+  }
+
+  noteRequest(key: string): void {
+    this.requests.push(`${key} start`, `${key} end`);
+  }
+
+  noteInput(key: string, input: string): void {
+    this.inputs.set(key, (this.inputs.get(key) ?? new Set()).add(input));
+  }
+
+  executions(): Map<string, Executions> {
+    const linesOf = (file: string) => readFileSync(join(this.folder, file), 'utf8').split('\n').filter(Boolean);
+    const toolCalls = readdirSync(this.folder)
+      .filter((file) => file.includes(':'))
+      .flatMap((key) => linesOf(key).map((line) => `${key} ${line === 'started' ? 'start' : 'end'}`));
+    const byKey = new Map<string, Executions>();
+    for (const line of [...linesOf(commandLog), ...this.requests, ...toolCalls]) {
+      const [key, what, pid] = line.split(' ');
+      const seen = byKey.get(key) ?? { started: 0, ended: 0 };
+      byKey.set(key, seen);
+      if (what === 'start') Object.assign(seen, { started: seen.started + 1, lastPid: pid });
+      else Object.assign(seen, { ended: seen.ended + 1, overlapped: seen.overlapped || pid !== seen.lastPid });
+    }
+    return byKey;
+  }
+
+  /** Holds the ledger against the service's own record: by run, its entry and its attempts. */
+  audit(records: Map<string, { entry: Entry; attempts: Json[] }>): void {
+    const executions = this.executions();
+    const attemptsAt = (key: string) => {
+      const [runId, path] = key.split(':');
+      return records.get(runId)?.attempts.filter((attempt) => attempt.path === path) ?? [];
+    };
+    const check = (holds: unknown, violation: string) => holds || this.violations.push(violation);
+
+    for (const [key, { started, overlapped }] of executions) {
+      const attempts = attemptsAt(key);
+      check(attempts.length > 0, `hidden: ${key} ran and is not on record`);
+      check(!overlapped, `overlapped: ${key} went on after it was started again`);
+      if (!key.includes('once_') || attempts.length === 0) continue;
+      const asked = Math.min(attempts.length, 1 + records.get(key.split(':')[0]).entry.retries);
+      check(started <= asked, `repeated: ${key} ran ${started} times, and was asked for ${asked}`);
+    }
+
+    for (const [runId, { attempts }] of records) {
+      for (const { path, stepKey, status, kind, outputJson: output, endedAt } of attempts) {
+        const key = `${runId}:${path}`;
+        check(endedAt !== null, `unfinished: ${key} is ${status} in a run that has ended`);
+        if (status !== 'completed') continue;
+        check(
+          attemptsAt(key).filter((other) => other.status === status).length === 1,
+          `repeated: ${key} completed twice`,
+        );
+        if (/^(once|safe)_/.test(stepKey))
+          check(executions.get(key)?.ended, `false success: ${key} did not run to its end`);
+        if (kind === 'command') check((output.said ?? output) === key, `wrong result: ${key} has that of another step`);
+        if (kind !== 'wait' && kind !== 'gate') continue;
+        const used = output.comment ?? output.payload.sender;
+        check(this.inputs.get(key)?.has(used), `wrong input: ${key} used ${used}, which was not acknowledged`);
+      }
+    }
+
+    for (const [key, acknowledged] of this.inputs) {
+      check(acknowledged.size === 1, `two inputs: ${key} acknowledged ${[...acknowledged]}`);
+      const isUsed = attemptsAt(key).some(({ status }) => status === 'completed');
+      const wasCancelled = records.get(key.split(':')[0])?.entry.cancel;
+      check(isUsed || wasCancelled, `lost input: ${key} was acknowledged and never used`);
+    }
+
+    for (const { runId, cancel, status } of this.entries) {
+      const due = cancel === 'acknowledged' ? 'cancelled' : 'completed';
+      check(status === due, `wrong end: ${runId} is ${status}, and should be ${due}`);
+    }
+  }
+}
