@@ -18,7 +18,8 @@ describe('under kills and freezes', { timeout: longForm ? 0 : 240_000 }, () => {
   });
 
   test.skipIf(longForm)('the audit fails a build with no journal', async () => {
-    const { violations } = await crashTrial({ seed: '1', store: 'sqlite', runs: 26, kills: 2, withoutJournal: true });
+    const load = { runs: 20, kills: 3, workloads: ['commands', 'fanout'] };
+    const { violations } = await crashTrial({ seed: '1', store: 'sqlite', withoutJournal: true, ...load });
     expect(violations).toContainEqual(expect.stringMatching(/^repeated: /));
   });
 });

@@ -73,7 +73,7 @@ export class Ledger {
     for (const [runId, { attempts }] of records) {
       for (const { path, stepKey, status, kind, outputJson: output, endedAt } of attempts) {
         const key = `${runId}:${path}`;
-        check(endedAt !== null, `unfinished: ${key} is ${status} in a run that has ended`);
+        check(endedAt !== null, `unfinished: ${key} is still ${status}`);
         if (status !== 'completed') continue;
         check(
           attemptsAt(key).filter((other) => other.status === status).length === 1,

@@ -24,6 +24,8 @@ export interface TrialOptions {
   kills: number;
   /** Runs a build whose journal forgets, to show that the audit notices. */
   withoutJournal?: boolean;
+  /** Default: all of them. */
+  workloads?: string[];
 }
 
 const maxUnderWay = 60;
@@ -123,7 +125,7 @@ export async function crashTrial(options: TrialOptions) {
 
 /** Each kill has a batch of new runs of its own, so that none falls on an idle deployment. */
 async function applyLoad(
-  { runs, kills }: TrialOptions,
+  { runs, kills, workloads: chosen }: TrialOptions,
   dice: Dice,
   { gateways, targets }: Deployment,
   callers: Callers,
@@ -135,7 +137,7 @@ async function applyLoad(
   }
   // Every client connects while its gateway is up.
   const [agent] = await Promise.all(gateways.map((gateway) => crewOf(gateway).agent()));
-  const workloads = dice.for('workloads').deal([...Object.keys(definitions), 'staged']);
+  const workloads = dice.for('workloads').deal(chosen ?? [...Object.keys(definitions), 'staged']);
   const [toKill, toFreeze] = [dice.for('kills').deal(targets), dice.for('freezes').deal(targets)];
   const faults: Record<string, number> = {};
   const count = (fault: string) => Object.assign(faults, { [fault]: (faults[fault] ?? 0) + 1 });
