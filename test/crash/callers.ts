@@ -85,7 +85,7 @@ export class Callers {
       } else if (run.waitingOn.some(({ kind }) => kind === 'gate')) {
         await Promise.all(['a', 'b'].map((sender) => this.approve(runUlid, sender)));
       }
-      await sleep(250);
+      await sleep(1000);
     }
   }
 

@@ -20,5 +20,6 @@ const { store, ...options } = program
   .opts();
 
 const trials = (store ? [store] : stores).map((name) => ({ ...options, store: name }));
-const env = { ...process.env, CRASH_TRIALS: JSON.stringify(trials) };
+// The MCP client leaves a listener on one signal for each call, and Node would warn of every one.
+const env = { ...process.env, NODE_NO_WARNINGS: '1', CRASH_TRIALS: JSON.stringify(trials) };
 process.exit(spawnSync('npx', ['vitest', 'run', 'test/crash'], { env, stdio: 'inherit' }).status ?? 1);

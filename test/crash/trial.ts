@@ -61,6 +61,16 @@ export async function crashTrial(options: TrialOptions) {
   const insistOn = (what: string, condition: () => unknown, timeoutMs = patienceMs) =>
     until(condition, timeoutMs).catch((error) => ledger.violations.push(`${what}: ${error.message}`));
 
+  // Temporal has a process group of its own, and a frozen process ignores Ctrl-C.
+  const abandon = () => {
+    signal(
+      deployment.targets.flatMap((target) => target.pids()),
+      'SIGKILL',
+    );
+    process.kill(process.pid, 'SIGKILL');
+  };
+  process.once('SIGINT', abandon).once('SIGTERM', abandon);
+
   for (const path of ['/work', '/subscribe']) {
     thirdParty.routes[path] = async ({ path: url, headers, body }, response) => {
       ledger.noteRequest(headers['idempotency-key'] as string);
@@ -116,6 +126,7 @@ export async function crashTrial(options: TrialOptions) {
     return { figures, violations: ledger.violations };
   } finally {
     callers.isOver = true;
+    process.off('SIGINT', abandon).off('SIGTERM', abandon);
     await Promise.all([deployment.stop(), connection.close(), thirdParty.close(), model.stop()]);
     await insistOn('process left', () => marks.flatMap(processesWith).length === 0, 10_000);
     signal(marks.flatMap(processesWith), 'SIGKILL');
