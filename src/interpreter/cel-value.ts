@@ -121,7 +121,10 @@ export function compare(left: Value, right: Value): number {
   if (left instanceof Timestamp && right instanceof Timestamp) return left.ms - right.ms;
   if (left instanceof Duration && right instanceof Duration) return left.ms - right.ms;
   if (ArrayBuffer.isView(left) && ArrayBuffer.isView(right)) return compare(latin1(left), latin1(right));
-  throw new Error(`cannot order ${kindOf(left)} and ${kindOf(right)}`);
+  const hint = [left, right].some((side) => typeof side === 'string')
+    ? '; int() or double() turns text into a number'
+    : '';
+  throw new Error(`cannot order ${kindOf(left)} and ${kindOf(right)}${hint}`);
 }
 
 function latin1(bytes: Uint8Array): string {

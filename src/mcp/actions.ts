@@ -59,11 +59,14 @@ export function actionTool(service: Service, table: ActionTable): Tool {
     const chosen =
       typeof actionName === 'string' && Object.hasOwn(actions, actionName) ? actions[actionName] : undefined;
     if (!chosen) {
-      const problem =
-        typeof actionName === 'string'
-          ? `has no action "${actionName}". ${didYouMean(actionName, Object.keys(actions))}`
-          : 'needs `action`.';
-      throw new Refusal('invalid_request', `${name} ${problem} Its actions: ${Object.keys(actions).join(', ')}.`);
+      const problem = typeof actionName === 'string' ? `has no action "${actionName}"` : 'needs `action`';
+      const near = typeof actionName === 'string' ? didYouMean(actionName, Object.keys(actions)) : '';
+      const formats = ' The formats are in pm_workflow help, topics "pipeline" and "format".';
+      const help = actionName === 'help' ? formats : near.startsWith('Did') ? ` ${near}` : '';
+      throw new Refusal(
+        'invalid_request',
+        `${name} ${problem}.${help} Its actions: ${Object.keys(actions).join(', ')}.`,
+      );
     }
     const what = `${name} "${actionName}"`;
     requireAccess(context.caller, chosen.access, what);

@@ -255,11 +255,17 @@ describe('faults', () => {
     expect(valid).toBe(false);
   });
 
-  test.each([
-    [`params: { p: { type: string } }\n${listOf('set: ${{ params.p }}')}`, 'optional_param'],
-    [listOf(a, 'set: ${steps.a}'), 'not_a_placeholder'],
-  ])('warns of %j', (text, code) => {
-    expect(compile(text)).toMatchObject({ valid: true, diagnostics: [{ severity: 'warning', code, line: 3 }] });
+  test.each([[`params: { p: { type: string } }\n${listOf('set: ${{ params.p }}')}`, 'optional_param']])(
+    'warns of %j',
+    (text, code) => {
+      expect(compile(text)).toMatchObject({ valid: true, diagnostics: [{ severity: 'warning', code, line: 3 }] });
+    },
+  );
+
+  test.each(['${steps.a}', 'hi {{ steps.a }}'])('refuses %s, which would run as plain text', (text) => {
+    const diagnostics = [{ severity: 'error', code: 'not_a_placeholder', line: 3 }];
+    expect(compile(listOf(a, `set: ${text}`))).toMatchObject({ valid: false, diagnostics });
+    expect(compile(listOf(a, `set: \${{ '${text}' }}`))).toMatchObject({ valid: true, diagnostics: [] });
   });
 
   test('text with no file needs a name', () => {

@@ -53,8 +53,8 @@ export class Expressions {
     return pieces.map((piece) => {
       if ('cel' in piece) return this.sealed(piece.cel, path) ?? this.cel(piece.cel, path, this.binder(path, false));
       const name = otherSyntax.exec(piece.text)?.[1];
-      const message = `${name} stays plain text here. To put its value in, write \${{ ${name} }}.`;
-      if (name) diagnostics.warning(path, 'not_a_placeholder', message);
+      const message = `${name} would stay plain text here. To put its value in, write \${{ ${name} }}. To keep the text, make it a string inside a placeholder: \${{ '...' }}.`;
+      if (name) diagnostics.error(path, 'not_a_placeholder', message);
       return piece.text;
     });
   };

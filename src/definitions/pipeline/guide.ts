@@ -10,11 +10,11 @@ STEPS have one type key each. Its other fields, then its result:
 - prompt: TEXT; model, system, schema -> text, or an object that fits the JSON Schema.
 - dispatch: AGENT; task, schema, cwd, session -> the same, from an Agent with tools.
 - set: VALUE -> the value.
-- each: LIST; steps, as (item), concurrency (1), max_failures (0) -> results in item order.
+- each: LIST; steps, as (item), concurrency (1), max_failures (0) -> results in item order. A tolerated failure is null, and is in meta.ID.failures: [{index, error: {step, category, message}}].
 - repeat: MAX; steps, until, every -> the last pass's result. Fails if until never holds.
 - branch: [{if, steps}, ..., {steps}] -> the first matching arm's result.
 - parallel: [STEP...]; first (true: the first to complete wins, the rest are cancelled and null) -> results by id.
-- wait: {outcomes ([ok]), schema, when (CEL over payload)} -> {outcome, payload}, after a POST to callbacks.ID.url, which an earlier step hands out. An outcome other than the first fails, unless a later if or until tests steps.ID.outcome.
+- wait: {outcomes ([ok]), schema, when (CEL over payload)} -> {outcome, payload}, after a POST to callbacks.ID.url, which an earlier step hands out. The whole body is the payload; ?outcome= picks the outcome; an early POST is kept. An outcome other than the first fails, unless a later if or until tests steps.ID.outcome.
 - approve: TEXT; questions -> {by, comment, answers}. A person decides; a rejection fails.
 - call: NAME; with -> that workflow's result.
 - sleep: DURATION. halt: MESSAGE (resume goes on after it). fail: MESSAGE.
@@ -22,7 +22,7 @@ Beside the type key: id (unique; use _ not -), name, if, timeout (30s, 2h or sec
 retry on a step that holds others keeps the items and arms that completed, and starts each unfinished list of steps over. resume repeats only the steps that did not complete.
 
 EXPRESSIONS are \${{ CEL }}. Alone in a string one keeps its type; inside text, collections become JSON. if, each, until and when take bare CEL. Quote the YAML value if it holds ": " or " #", starts with ! [ { or a quote, or stands inside {...} or [...].
-Names: params.NAME; steps.ID (an earlier step's result, null if skipped; steps inside each and repeat are visible only there and in until); meta.ID.status|attempt|error (shell: exit_code, stderr; each: failures); run.id|started_at|dir (in finally: status, error); in loops the item, index (from 0) and previous; callbacks.ID.id.
+Names: params.NAME; steps.ID (an earlier step's result, null if skipped; steps inside each and repeat are visible only there and in until); meta.ID.status|attempt|error (shell: exit_code, stderr; each: failures); run.id|started_at|dir (in finally: status, one of completed|failed|cancelled, and error); in loops the item, index (from 0) and previous; callbacks.ID.id.
 \${{ secrets.NAME }} and \${{ callbacks.ID.url }} (or .token) work only as a whole placeholder in shell, http, tool, prompt and dispatch steps.
 A missing field or omitted param fails the step: use has(a.b) or a.?b.orValue(x). Conditions must be booleans. Shell output is text: use int() or parse. 7 / 2 is 3.5.
 Operators: + - * / % == != < <= > >= in && || ! ?:

@@ -11,7 +11,7 @@ import { tidyActions } from './tidy-actions.js';
 
 const description = `Run YAML pipelines durably: shell, HTTP, MCP tools, prompts, loops, callbacks, approvals. A run survives disconnects and restarts.
 To write one, read pm_workflow help topic "pipeline", and put NAME.yaml in a folder that list_workflows names.
-run (workflow, params) gives {execution_id, status, last_step, result}. status: complete, failed, halted, cancelled, waiting (see waiting_on) or running (call wait). async: true returns at once. return: steps, trace or full adds more.
+run (workflow, params) gives {execution_id, status, last_step, result}. status: complete, failed, halted, cancelled, waiting (see waiting_on) or running; for those two, wait holds until it stops or needs a person. async: true returns at once. return: steps, trace or full adds more.
 With id: wait; watch (progress notifications); resume (a failed or halted run, repeating only what did not complete); cancel; show; detail (each step); context (one value, by key); dismiss (hide); delete (force cancels first).
 list_workflows (select gives params and body), list_executions, report. prune deletes runs that ended over older_than_hours (24) ago, and repair_stale fails those that Temporal lost; both take dry_run.
 schedule_add (schedule, workflow, params, cron or every), schedule_list, schedule_pause, schedule_resume, schedule_remove.`;
