@@ -72,8 +72,8 @@ async function bundle() {
   const { code } = await bundleWorkflowCode({
     workflowsPath: resolve('dist/workflows/index.js'),
     payloadConverterPath: resolve('dist/workflows/payload-converter.js'),
-    // The expression environment is then built once for the worker, not once for each run.
-    preloadModules: [resolve('dist/interpreter/cel.js')],
+    // Loaded once for the worker and not once for each run, so their modules must hold no state of a run.
+    preloadModules: [resolve('dist/workflows/index.js')],
     logger: new DefaultLogger('WARN'),
   });
   writeFileSync(bundleFile, code);

@@ -35,7 +35,9 @@ export interface Report {
 export type Loaded = { is: 'loaded'; plan: Plan; state: RunState; messages: NumberedMessage[] };
 /** `isCurrent` is false when the store has had a later report, from a task that Temporal went on to discard. */
 export type Synced = { is: 'synced'; messages: NumberedMessage[]; children: Startable[]; isCurrent: boolean };
-export type EffectReply = { is: 'finished'; result: EffectResult } | { is: 'running' } | { is: 'superseded' };
+/** `hasMessages` lets a cancel reach a chain of quick effects without waiting for the workflow task to end. */
+export type EffectReply =
+  { is: 'finished'; result: EffectResult; hasMessages?: true } | { is: 'running' } | { is: 'superseded' };
 
 /** What the workflow can ask of a worker. The run is the one whose id is the Workflow ID. */
 export interface Activities {

@@ -4,7 +4,7 @@ import type { EffectRequest, EffectResult } from '../interpreter/effect.js';
 import type { StepError } from '../interpreter/failure.js';
 import { shownArgs } from '../interpreter/shown-args.js';
 import { isEnded } from '../interpreter/state.js';
-import { claimEffect, releaseEffect, requestedStops, saveLog } from '../store/journal.js';
+import { type Claim, claimEffect, releaseEffect, requestedStops, saveLog } from '../store/journal.js';
 import type { Store } from '../store/store.js';
 import { cancelWaitsOfAttempt } from '../store/waits.js';
 import type { EffectReply } from './contract.js';
@@ -73,14 +73,18 @@ export class EffectRunner {
     const { ref, attemptRef, effect, stepKey, path, attempt, args } = call.request;
     await this.lease.ensureFresh();
     const claimed = await this.store.write(async (tx) => {
-      const runs = tx.db.selectFrom('runs').select(['executionId', 'status', 'cwd']);
-      const run = await runs.where('id', '=', runId).executeTakeFirst();
+      const runs = tx.db.selectFrom('runs').leftJoin('outbox', 'outbox.runId', 'runs.id').where('id', '=', runId);
+      const run = await runs.select(['executionId', 'status', 'cwd', 'outbox.dueAt']).executeTakeFirst();
       if (run?.executionId !== executionId || isEnded(run.status)) return undefined;
       const record = { effect, stepKey, path, attempt, input: shownArgs(args) };
-      return { cwd: run.cwd, claim: await claimEffect(tx, { runId, ref }, attemptRef, record, this.lease.workerId) };
+      return { ...run, claim: await claimEffect(tx, { runId, ref }, attemptRef, record, this.lease.workerId) };
     });
     if (!claimed) return { is: 'superseded' };
-    const { claim, cwd } = claimed;
+    const reply = await this.carryOut(call, claimed.claim, claimed.cwd);
+    return reply.is === 'finished' && claimed.dueAt !== null ? { ...reply, hasMessages: true } : reply;
+  }
+
+  private async carryOut(call: EffectCall, claim: Claim, cwd: string): Promise<EffectReply> {
     if (claim.is === 'recorded') return { is: 'finished', result: claim.result };
     if (claim.is === 'held') return { is: 'running' };
 

@@ -26,7 +26,7 @@ export class Driver {
       if (inNewTask) this.taskBegan();
       this.now = Math.max(this.now, reply.at);
       if (reply.is === 'finished') this.apply({ type: 'effect', ref: request.ref, result: reply.result });
-      else this.mustReport = true;
+      this.mustReport ||= reply.is !== 'finished' || reply.hasMessages === true;
       this.react();
     },
     track: (work, isLocal) => this.track(work, isLocal),
