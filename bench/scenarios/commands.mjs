@@ -16,7 +16,12 @@ export default async function commands(use) {
 
   const eight = [await rig.saved(commandChain(8)), plainChain(8)];
   const rate = (run) => async () => 128_000 / (await timed(() => atOnce(32, 128, () => run())));
-  report.rate('8 commands: runs a second, 32 at once', await inTurns({ rounds: 3 }, ...eight.map(rate)), against, 2);
+  report.rate(
+    '8 commands: runs a second, 32 at once',
+    await inTurns({ rounds: 3, warmUp: 2 }, ...eight.map(rate)),
+    against,
+    2,
+  );
   report.faster('8 commands: latency', await timesInTurns({ rounds: 60 }, ...eight), against, 2);
 
   const forty = await rig.saved({ name: 'forty', steps: times(40, () => ({ shell: 'echo hi' })) });

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
-import { Kysely, SqliteDialect, sql } from 'kysely';
+import { Kysely, SqliteDialect } from 'kysely';
 import { LRUCache } from 'lru-cache';
 import type { Database, Db } from './store.js';
 import type { Tables } from './tables.js';
@@ -11,8 +11,7 @@ export function openSqlite(file: string): Database {
   connection.pragma('synchronous = FULL');
   const statements = new LRUCache<string, Sqlite.Statement>({
     max: 500,
-    // A deferred transaction that meets another process's write fails at once, where an immediate one waits.
-    memoMethod: (text) => connection.prepare(text === 'begin' ? 'begin immediate' : text),
+    memoMethod: (text) => connection.prepare(text),
   });
   const database = { prepare: (text: string) => statements.memo(text), close: () => connection.close() };
   const db = new Kysely<Tables>({ dialect: new SqliteDialect({ database }) });
@@ -20,7 +19,7 @@ export function openSqlite(file: string): Database {
   return {
     dialect: 'sqlite',
     db,
-    transact: groupCommits(db, connection),
+    transact: groupCommits(db, connection, (text) => statements.memo(text).run()),
     lock: nothing,
     announce: nothing,
     listen: nothing,
@@ -31,30 +30,31 @@ export function openSqlite(file: string): Database {
 type Job = { work(db: Db): Promise<unknown>; resolve(value: unknown): void; reject(reason: unknown): void };
 
 /** Writes that arrive together share one transaction, and so one fsync. Each still fails or succeeds alone. */
-function groupCommits(db: Db, connection: Sqlite.Database): Database['transact'] {
+function groupCommits(db: Db, connection: Sqlite.Database, run: (statement: string) => void): Database['transact'] {
   let waiting: Job[] = [];
 
   async function commit(jobs: Job[], inner: Db): Promise<(() => void)[]> {
     const settlements: (() => void)[] = [];
-    await sql`begin`.execute(inner);
+    // A deferred transaction that meets another process's write fails at once, where an immediate one waits.
+    run('begin immediate');
     try {
       for (const job of jobs) {
-        await sql`savepoint job`.execute(inner);
+        run('savepoint job');
         try {
           const value = await job.work(inner);
           settlements.push(() => job.resolve(value));
         } catch (error) {
           // On a full disk SQLite has already rolled back the whole group.
           if (!connection.inTransaction) throw error;
-          await sql`rollback to job`.execute(inner);
+          run('rollback to job');
           settlements.push(() => job.reject(error));
         }
-        await sql`release job`.execute(inner);
+        run('release job');
       }
-      await sql`commit`.execute(inner);
+      run('commit');
       return settlements;
     } finally {
-      if (connection.inTransaction) await sql`rollback`.execute(inner);
+      if (connection.inTransaction) run('rollback');
     }
   }
 

@@ -4,7 +4,7 @@ import { ordinary, quickEffect } from './proxies.js';
 
 /** Payloads stay under 16 KiB each, so these keep one workflow task well under gRPC's 4 MiB. */
 const maxInFlight = 128;
-const quickBudget = { effects: 64, ms: 1000 };
+const quickBudget = { effects: 128, ms: 1000 };
 
 export interface LaneEvents {
   /** `inNewTask` is false while the workflow task that started the effect is still open. */

@@ -140,7 +140,8 @@ export class Supervisor {
       detached: true,
       cwd: '/',
       env: {},
-      execArgv: ['--max-semi-space-size=1'],
+      // A fork costs less the less memory and the fewer threads the process has.
+      execArgv: ['--max-semi-space-size=1', '--single-threaded', '--v8-pool-size=1'],
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
     });
     const running: Helper['running'] = new Map();
