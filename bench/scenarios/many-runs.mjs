@@ -61,6 +61,9 @@ export default async function manyRuns(use) {
       rig.pm('list_runs', { [name]: filters(runUlid)[name] }),
     );
   }
+  await compare('`list_runs` by a query that nothing matches', 2, ({ rig }) =>
+    rig.pm('list_runs', { query: 'absent' }),
+  );
   await compare('`events`', 2, ({ rig, runUlid }) => rig.pm('events', { runUlid }));
   await compare('`list_executions`', 2, ({ rig }) => rig.gc('list_executions', { status: 'running' }));
   await compare('`report`', 5, ({ rig }) => rig.gc('report'));

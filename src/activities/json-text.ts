@@ -1,9 +1,9 @@
-import type { Json } from '../interpreter/json.js';
+import { type Json, parseJson } from '../interpreter/json.js';
 
 /** Gives undefined for text that is not JSON. The parser's own message is dropped: it may quote half a secret. */
 export function parseJsonText(text: string): Json | undefined {
   try {
-    return JSON.parse(text.trim());
+    return parseJson(text.trim());
   } catch {
     return undefined;
   }

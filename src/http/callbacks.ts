@@ -3,7 +3,7 @@ import { type Context, Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { messageOf } from '../interpreter/failure.js';
-import type { Json } from '../interpreter/json.js';
+import { type Json, parseJson } from '../interpreter/json.js';
 import { limits, overLimit } from '../interpreter/limits.js';
 import { Refusal } from '../service/refusal.js';
 import { deliverCallback, requireCallbackToken } from '../service/runs/callbacks.js';
@@ -75,7 +75,7 @@ async function payloadOf(c: Context): Promise<Json> {
     const text = new TextDecoder(type.params.get('charset') ?? 'utf-8', { fatal: true }).decode(bytes);
     const isForm = type.essence === 'application/x-www-form-urlencoded';
     // `curl -d '{...}'` and a bare `fetch` send JSON under the type of a form or of text.
-    if (/(^|\+)json$/.test(type.subtype) || (isForm && looksLikeCollection(text))) return JSON.parse(text);
+    if (/(^|\+)json$/.test(type.subtype) || (isForm && looksLikeCollection(text))) return parseJson(text);
     return isForm ? await formOf(new URLSearchParams(text)) : looksLikeCollection(text) ? fromJsonText(text) : text;
   } catch (thrown) {
     throw new Refusal(

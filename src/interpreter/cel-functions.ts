@@ -4,7 +4,7 @@ import { type Overload, overload } from './cel-overloads.js';
 import { charactersOf, textFunctions } from './cel-text.js';
 import { timeFunctions } from './cel-time.js';
 import { base64, exactInteger, keysOf, kindOf, Optional, quoted, toJson, type Value } from './cel-value.js';
-import { asText } from './json.js';
+import { asText, parseJson } from './json.js';
 
 function parseNumber(text: string, form: RegExp, noun: string): number {
   chargeText(text.length);
@@ -74,7 +74,7 @@ const conversions: Record<string, Overload[]> = {
   fromJson: [
     overload(['string'], (text) => {
       charge(10 + text.length / 4);
-      return JSON.parse(text);
+      return parseJson(text);
     }),
   ],
   abs: [overload(['number'], Math.abs)],

@@ -5,6 +5,15 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** Parses JSON from outside. An integer that a double would round, such as a 64-bit id, becomes its text. */
+export function parseJson(text: string): Json {
+  const value = JSON.parse(text);
+  if (!/\d{16}/.test(text)) return value;
+  const isRounded = (token: string) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  const tokens = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+  return JSON.parse(text.replace(tokens, (token) => (isRounded(token) ? `"${token}"` : token)));
+}
+
 /** Follows `path` through own properties only, so that `constructor` or `length` never reads as data. */
 export function readPath(root: Json | undefined, path: readonly (string | number)[]): Json | undefined {
   let value = root;

@@ -1,4 +1,5 @@
 import { type Expression, type SqlBool, sql } from 'kysely';
+import { encodeTime } from 'ulid';
 import type { RunStatus } from '../interpreter/state.js';
 import type { Db } from './store.js';
 import type { RunRow } from './tables.js';
@@ -49,8 +50,12 @@ export function matchingRuns(db: Db, filter: RunFilter) {
   // Offered the index of parents, SQLite would walk every root run in search of a rare status.
   if (rootOnly) runs = statuses ? runs.where('depth', '=', 0) : runs.where('parentId', 'is', null);
   if (query) runs = runs.where(containsText(['id', 'workflowKey', 'name', 'taskKey', 'contextRef'], query));
-  if (createdSince !== undefined) runs = runs.where('createdAt', '>=', createdSince);
-  if (idleSince !== undefined) runs = runs.where('statusSince', '<=', idleSince);
+  // An id begins with a time just after `createdAt`, so a bound on it spares a walk through every run.
+  const idAt = (time: number) => encodeTime(Math.max(1, Math.floor(time)));
+  if (createdSince !== undefined)
+    runs = runs.where('createdAt', '>=', createdSince).where('id', '>=', idAt(createdSince));
+  if (idleSince !== undefined)
+    runs = runs.where('statusSince', '<=', idleSince).where('id', '<', idAt(idleSince + 60_000));
   if (dismissed !== undefined) runs = runs.where('dismissed', '=', Number(dismissed));
   return runs;
 }

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { patchedBuild } from '../guarantees/patched-build.js';
 import type { Json } from '../support/mcp-client.js';
 import { sendJson } from '../support/mock-http.js';
 import { isAlive } from '../support/processes.js';
@@ -331,6 +332,13 @@ describe('stopping', () => {
 
     await service.kill9();
     await expectDead();
+    // A newer build, whose compiler no longer takes the definition.
+    const newer = patchedBuild(
+      'definitions/compile.js',
+      'const parsed =',
+      "throw new Error('Refused.'); const parsed =",
+    );
+    Object.assign(service.env, newer);
     await service.start();
 
     await post(parked.waiting_on[0].callback_url);

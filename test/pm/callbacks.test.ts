@@ -57,6 +57,12 @@ describe.concurrent('the callback URL', () => {
 
   test.for([
     ['JSON', '{"id":7,"tags":["é"]}', 'application/json', { id: 7, tags: ['é'] }],
+    [
+      'JSON with a 64-bit id',
+      '{"id":1234567890123456789,"safe":9007199254740991,"pi":3.14159265358979312,"text":"\\" 1234567890123456789"}',
+      'application/json',
+      { id: '1234567890123456789', safe: 9007199254740991, pi: Math.PI, text: '" 1234567890123456789' },
+    ],
     ['JSON with a byte-order mark', '\uFEFF{"id":7}\r\n', 'application/vnd.api+json; charset=utf-8', { id: 7 }],
     ['JSON sent as a form, as curl does', '{"a":"b&c=d"}', form, { a: 'b&c=d' }],
     ['a form', 'a=1+%2B+1&b=%C3%A9&b=2', form, { a: '1 + 1', b: ['é', '2'] }],

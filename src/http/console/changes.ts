@@ -1,6 +1,6 @@
 import { Hono } from 'hono';
 import { z } from 'zod';
-import type { Json } from '../../interpreter/json.js';
+import { type Json, parseJson } from '../../interpreter/json.js';
 import { flag, text } from '../../mcp/arguments.js';
 import { type Access, requireAccess } from '../../service/access.js';
 import { setLifecycle } from '../../service/catalog/retirement.js';
@@ -119,7 +119,7 @@ export function changeRoutes(service: Service) {
 
 function payloadOf(typed: string | null): Json | undefined {
   try {
-    return typed?.trim() ? JSON.parse(typed) : undefined;
+    return typed?.trim() ? parseJson(typed) : undefined;
   } catch (error) {
     throw new Refusal('invalid_request', `The payload is not JSON: ${(error as Error).message}`);
   }

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { bindFields } from '../../interpreter/fields.js';
-import { asText, type Json, type JsonObject, jsonBytes, presentEntries } from '../../interpreter/json.js';
+import { asText, type Json, type JsonObject, jsonBytes, parseJson, presentEntries } from '../../interpreter/json.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
 import type { Plan } from '../../interpreter/plan.js';
 import { isEnded, type RunOptions } from '../../interpreter/state.js';
@@ -134,7 +134,7 @@ function boundInputs(plan: Plan, start: Start): JsonObject {
 /** Hosts and command lines send other types as text. What is not JSON is left for the type check to name. */
 export function fromJsonText<T>(value: T): T | Json {
   try {
-    return typeof value === 'string' ? JSON.parse(value) : value;
+    return typeof value === 'string' ? parseJson(value) : value;
   } catch {
     return value;
   }
