@@ -175,6 +175,16 @@ export class TestService {
 
 type LateOptions = ServiceOptions | (() => ServiceOptions | Promise<ServiceOptions>);
 
+export async function startService(options?: ServiceOptions): Promise<TestService> {
+  const service = new TestService();
+  try {
+    return await (await service.prepare(options)).start();
+  } catch (error) {
+    await service.stop();
+    throw error;
+  }
+}
+
 /** One service for a file or a `describe`. Give a function where the options need an earlier `beforeAll`. */
 export function useService(options: LateOptions = {}): TestService {
   const service = new TestService();
