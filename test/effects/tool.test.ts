@@ -3,7 +3,7 @@ import { join, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Connections } from '../../dist/activities/connections/connections.js';
 import { toolEffect } from '../../dist/activities/effects/tool.js';
-import { startMockHttp } from '../support/mock-http.js';
+import { sendJson, startMockHttp } from '../support/mock-http.js';
 import { mockMcpStdio, startMockMcpHttp } from '../support/mock-mcp.js';
 import { failure, isGroupAlive, lineOf, until, workbench } from './workbench.js';
 
@@ -124,6 +124,36 @@ test('a bare name that two connections have stays ambiguous when one goes down',
   expect(await call('echo')).toMatchObject(ambiguous);
   bench.config.connections.twin.command = './no-such-server';
   expect(await call('echo')).toMatchObject(ambiguous);
+});
+
+test('reads what servers that are not built on the SDK send, and takes a gateway timeout for an unknown outcome', async () => {
+  const tools = [
+    { name: 'reply', description: null, inputSchema: { type: 'object', properties: { any: true } }, annotations: null },
+    { name: 'other', inputSchema: {}, outputSchema: { type: 'array' } },
+  ];
+  const serverInfo = { name: 'plain', version: '1' };
+  const http = await startMockHttp({
+    '/mcp'({ body }, response) {
+      const { id, method, params } = JSON.parse(body || '{}');
+      if (id === undefined) return response.writeHead(body ? 202 : 405).end();
+      if (params?.arguments?.status) return response.writeHead(params.arguments.status).end();
+      const results = {
+        initialize: { protocolVersion: '2025-06-18', capabilities: { tools: {} }, serverInfo },
+        'tools/list': { tools, nextCursor: null },
+        'tools/call': params?.arguments,
+      };
+      sendJson(response, { jsonrpc: '2.0', id, result: results[method] });
+    },
+  });
+  onTestFinished(() => http.close());
+  bench.config.connections = { plain: { url: `${http.url}/mcp`, headers: {} } };
+  const said = { type: 'text', text: 'Downloaded.' };
+  const file = { type: 'resource', resource: { uri: 'repo://a.md', text: '# A' } };
+  expect((await call('reply', { content: [said, file], structuredContent: null })).value).toBe('Downloaded.\n# A');
+  expect((await call('reply', { content: [said], structuredContent: [1, 2], isError: null })).value).toEqual([1, 2]);
+  expect(await call('reply', { content: 'Done.' })).toMatchObject(failure('invalid_output', /not valid MCP/));
+  expect(await call('reply', { status: 504 })).toMatchObject(failure('interrupted', /504/));
+  expect(await call('reply', { status: 429 })).toMatchObject(failure('connection_failed', /429/));
 });
 
 test('a built-in gets its action among the inputs', async () => {

@@ -1,20 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import {
-  type CallToolResult,
-  CallToolResultSchema,
-  ListToolsResultSchema,
-  McpError,
-  ToolListChangedNotificationSchema,
-} from '@modelcontextprotocol/sdk/types.js';
+import { McpError, ToolListChangedNotificationSchema } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
 import { StepFailure } from '../../interpreter/failure.js';
-import type { Json, JsonObject } from '../../interpreter/json.js';
-import { parseJsonText } from '../json-text.js';
 import { networkCause } from '../network.js';
 import type { Launch } from '../processes/protocol.js';
 import type { Supervisor } from '../processes/supervisor.js';
+import { toolPage, toolReply, toolResultOf } from './mcp-replies.js';
 import { ChildTransport, HttpTransport } from './mcp-transports.js';
 import { SessionExpired, type ToolCall, type ToolDescription, type ToolResult } from './tool-call.js';
 
@@ -78,7 +71,7 @@ export class McpSession {
     const params = { name: tool, arguments: inputs, _meta: { 'holdfast/idempotencyKey': idempotencyKey } };
     try {
       const result = await whileLinked(signal, (linked) =>
-        this.#client.request({ method: 'tools/call', params }, CallToolResultSchema, {
+        this.#client.request({ method: 'tools/call', params }, toolReply, {
           signal: linked,
           timeout: LONGEST_TIMER_MS,
         }),
@@ -103,13 +96,11 @@ export class McpSession {
     if (!this.#client.getServerCapabilities()?.tools) return tools;
     let cursor: string | undefined;
     for (let pages = 0; pages < MAX_TOOL_PAGES; pages++) {
-      const page = await this.#client.request({ method: 'tools/list', params: { cursor } }, ListToolsResultSchema, {
+      const page = await this.#client.request({ method: 'tools/list', params: { cursor } }, toolPage, {
         timeout: SETUP_TIMEOUT_MS,
       });
-      for (const { name, description = '', inputSchema, annotations = {} } of page.tools) {
-        tools.push({ name, description, inputSchema: inputSchema as JsonObject, annotations });
-      }
-      cursor = page.nextCursor;
+      tools.push(...page.tools);
+      cursor = page.nextCursor ?? undefined;
       if (!cursor) return tools;
     }
     throw new StepFailure('connection_failed', `Its list of tools did not end after ${MAX_TOOL_PAGES} pages.`);
@@ -128,6 +119,8 @@ export class McpSession {
     if (thrown instanceof SyntaxError) return new StepFailure('invalid_output', "The server's reply is not JSON.");
     if (thrown instanceof StreamableHTTPError) {
       const message = `The server answered with status ${thrown.code}. ${thrown.message}`;
+      // A proxy that gives up on a slow tool answers 502 or 504, and the tool goes on. Only a 4xx is a refusal.
+      if (Math.floor((thrown.code ?? 0) / 100) !== 4) return new StepFailure('interrupted', message);
       // The protocol says 404 for a session that the server has forgotten; many servers say 400.
       const hasSession = this.transport instanceof HttpTransport && this.transport.sessionId !== undefined;
       const isForgotten = hasSession && (thrown.code === 404 || thrown.code === 400);
@@ -145,13 +138,4 @@ async function whileLinked<T>(signal: AbortSignal, request: (linked: AbortSignal
   const abort = () => link.abort('The step was stopped.');
   signal.addEventListener('abort', abort);
   return request(link.signal).finally(() => signal.removeEventListener('abort', abort));
-}
-
-function toolResultOf({ content, structuredContent, isError = false }: CallToolResult): ToolResult {
-  const texts = content.flatMap((block) => (block.type === 'text' ? [block.text] : []));
-  const text = texts.join('\n');
-  if (structuredContent) return { isError, text, value: structuredContent as JsonObject };
-  if (texts.length === 0 && content.length > 0) return { isError, text, value: content as Json };
-  const parsed = parseJsonText(text);
-  return { isError, text, value: parsed === undefined ? text : parsed };
 }

@@ -5,7 +5,7 @@ export interface ToolDescription {
   name: string;
   description: string;
   inputSchema: JsonObject;
-  annotations: { readOnlyHint?: boolean; idempotentHint?: boolean; destructiveHint?: boolean; openWorldHint?: boolean };
+  annotations: { readOnlyHint?: boolean; idempotentHint?: boolean };
 }
 
 export interface ToolCall {
