@@ -25,7 +25,7 @@ const spent = (tokens: number) => ({ usage: { prompt_tokens: 100, completion_tok
 describe('a Workflow', () => {
   test.each([
     ['default', '/v1/chat/completions'],
-    ['openai', '/v1/chat/completions'],
+    ['openai', '/v1/responses'],
     ['anthropic', '/v1/messages'],
   ])('runs its stages in order on the %s model, after the caller has left', async (modelKey, path) => {
     const [objective, first] = [unique('objective'), held()];

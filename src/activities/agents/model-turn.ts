@@ -2,6 +2,7 @@ import type { EffectResult } from '../../interpreter/effect.js';
 import { StepFailure } from '../../interpreter/failure.js';
 import { jsonBytes } from '../../interpreter/json.js';
 import { historyBefore } from '../../store/agents/agent-runs.js';
+import { withoutSignedReasoning } from './model-messages.js';
 import { modelOf } from './persona.js';
 import type { ApiModel, ModelReply, ModelRequest } from './providers.js';
 import { finalToolCalled, nextToolTurn } from './tool-turn.js';
@@ -33,8 +34,8 @@ export async function modelTurn(turn: AgentTurn): Promise<EffectResult> {
     return retryLater(turn, thrown);
   }
   progress.retries = 0;
-  const { text, calls } = turn.sealed.stored({ text: reply.text, calls: reply.calls });
-  turn.entries.push({ role: 'assistant', text, calls });
+  const { text, calls, reasoning } = turn.sealed.stored(reply);
+  turn.entries.push({ role: 'assistant', text, calls, reasoning });
   account(turn, request, reply);
 
   if (reply.ending === 'cut')
@@ -64,7 +65,7 @@ async function requestOf(turn: AgentTurn): Promise<ModelRequest> {
   const { maxModelTokens, maxInputTokens = Number.POSITIVE_INFINITY } = turn.assignment.persona.limits;
   const entries = repairAttempted
     ? turn.entries.slice(-1)
-    : [...(await historyBefore(turn.dependencies.store.db, turn.run)), ...turn.entries];
+    : [...(await historyBefore(turn.dependencies.store.db, turn.run)).map(withoutSignedReasoning), ...turn.entries];
   const request = {
     ...turn.sealed.forModel({ system: turn.system, entries }),
     tools: repairAttempted ? [] : [...turn.runtimeTools, ...turn.tools],

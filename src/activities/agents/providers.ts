@@ -1,16 +1,22 @@
-import { APICallError, generateText, jsonSchema, type LanguageModel, type ModelMessage } from 'ai';
+import { APICallError, generateText, jsonSchema, type LanguageModel } from 'ai';
 import { fetch as undiciFetch } from 'undici';
 import { messageOf, StepFailure } from '../../interpreter/failure.js';
 import { clip, type Json, type JsonObject } from '../../interpreter/json.js';
-import type { Entry, ToolRequest } from '../../store/agents/tables.js';
+import type { Entry, Reasoning, ToolRequest } from '../../store/agents/tables.js';
 import { retryAfterMs } from '../effects/http-response.js';
 import { networkCause, patientDispatcher } from '../network.js';
 import { Redactor } from '../redaction.js';
 import type { ModelConfig } from '../settings.js';
+import { messagesOf, withoutReasoning } from './model-messages.js';
 
-/* The only file that knows the `ai` package. It is slow to load, so import it when the first call is made. */
+/* The only file that loads the `ai` package. It is slow to load, so import it when the first call is made. */
 
 globalThis.AI_SDK_LOG_WARNINGS = false;
+
+/** OpenAI refuses a lower limit. */
+const leastOpenAiTokens = 16;
+/** The finish reasons with which compatible servers give status 200 to a reply that they could not complete. */
+const brokenOff = ['error', 'abort', 'aborted', 'insufficient_system_resource'];
 
 export type ApiModel = Exclude<ModelConfig, { provider: 'acp' }>;
 
@@ -24,28 +30,27 @@ export type ModelRequest = {
 export type ModelReply = {
   text: string;
   calls: ToolRequest[];
+  reasoning: Reasoning[];
   ending: 'whole' | 'cut' | 'refused';
   /** Zero where the provider does not say. */
   inputTokens: number;
   outputTokens: number;
 };
 
-/** Makes one request. It throws `model_unavailable` where another try may succeed, and else `model_failed`. */
+type Generated = Awaited<ReturnType<typeof generate>>;
+/** The fields of OpenAI's two formats that the package does not pass on. */
+type ReplyBody = { status?: string; choices?: { message?: { reasoning_content?: string | null } }[] };
+
+/** Asks for one reply. It throws `model_unavailable` where another try may succeed, and else `model_failed`. */
 export async function callModel(config: ApiModel, request: ModelRequest, signal: AbortSignal): Promise<ModelReply> {
-  const tools = request.tools.map(({ name, description, inputSchema }) => [
-    name,
-    { description, inputSchema: jsonSchema({ properties: {}, ...inputSchema }) },
-  ]);
-  const reply = await generateText({
-    model: await languageModel(config),
-    system: request.system || undefined,
-    messages: messagesOf(request.entries),
-    tools: Object.setPrototypeOf(Object.fromEntries(tools), null),
-    maxOutputTokens: request.maxOutputTokens,
-    maxRetries: 0,
-    abortSignal: signal,
-    experimental_include: { responseBody: true },
-  }).catch((thrown) => Promise.reject(failureOf(thrown, config)));
+  const reply = await generate(config, request, signal)
+    .catch((thrown) => {
+      if (!refusesReasoning(thrown, request)) throw thrown;
+      return generate(config, { ...request, entries: request.entries.map(withoutReasoning) }, signal);
+    })
+    .catch((thrown) => Promise.reject(failureOf(thrown, config)));
+  if (brokenOff.includes(reply.rawFinishReason ?? ''))
+    throw new StepFailure('model_unavailable', `The model's server broke off its reply (${reply.rawFinishReason}).`);
 
   const calls = reply.toolCalls.map(({ toolCallId: id, toolName: name, input, providerMetadata }) => ({
     id,
@@ -53,12 +58,56 @@ export async function callModel(config: ApiModel, request: ModelRequest, signal:
     input: input as Json,
     providerOptions: providerMetadata as ToolRequest['providerOptions'],
   }));
-  // The package drops the field in which OpenAI's format reports a refusal.
-  const body = reply.response.body as { choices?: { message?: { refusal?: string | null } }[] } | undefined;
-  const isRefused = ['content-filter', 'error'].includes(reply.finishReason) || body?.choices?.[0]?.message?.refusal;
-  const ending = isRefused ? 'refused' : reply.finishReason === 'length' ? 'cut' : 'whole';
+  const body = (reply.response.body ?? {}) as ReplyBody;
+  // A compatible server that gives its reasoning in another field refuses to get it back in this one.
+  const wantsReasoning = config.provider !== 'openai-compatible' || body.choices?.[0]?.message?.reasoning_content;
+  const reasoning = (wantsReasoning ? reply.reasoning : []).map(({ text, providerMetadata }) => ({
+    text,
+    providerOptions: providerMetadata as Reasoning['providerOptions'],
+  }));
   const { inputTokens = 0, outputTokens = 0 } = reply.usage;
-  return { text: reply.text, calls, ending, inputTokens, outputTokens };
+  return { text: textOf(reply), calls, reasoning, ending: endingOf(reply, body), inputTokens, outputTokens };
+}
+
+async function generate(config: ApiModel, request: ModelRequest, signal: AbortSignal) {
+  const isOpenAi = config.provider === 'openai';
+  const tools = request.tools.map(({ name, description, inputSchema }) => [
+    name,
+    // Unless told otherwise, OpenAI makes every optional input a required one.
+    { description, inputSchema: jsonSchema({ properties: {}, ...inputSchema }), strict: isOpenAi ? false : undefined },
+  ]);
+  return generateText({
+    model: await languageModel(config),
+    system: request.system || undefined,
+    messages: messagesOf(request.entries, config.provider !== 'openai-compatible'),
+    tools: Object.setPrototypeOf(Object.fromEntries(tools), null),
+    maxOutputTokens: Math.max(request.maxOutputTokens, isOpenAi ? leastOpenAiTokens : 0),
+    providerOptions: { openai: { store: false } },
+    maxRetries: 0,
+    abortSignal: signal,
+    experimental_include: { responseBody: true },
+  });
+}
+
+/** A signature no longer fits once a secret has been redacted from what it covers. The model can think again. */
+function refusesReasoning(thrown: unknown, { entries }: ModelRequest): boolean {
+  const wasSent = entries.some((entry) => entry.role === 'assistant' && entry.reasoning?.length);
+  const isRefused = APICallError.isInstance(thrown) && thrown.statusCode === 400;
+  return wasSent && isRefused && /thinking|reasoning|encrypted/i.test(thrown.message);
+}
+
+/** OpenAI's models may remark on their work ahead of the answer. */
+function textOf({ content, text }: Generated): string {
+  const answer = content.flatMap((part) =>
+    part.type === 'text' && part.providerMetadata?.openai?.phase !== 'commentary' ? [part.text] : [],
+  );
+  return answer.join('') || text;
+}
+
+function endingOf({ finishReason, rawFinishReason }: Generated, { status }: ReplyBody): ModelReply['ending'] {
+  if (finishReason === 'content-filter' || status === 'failed') return 'refused';
+  const isCut = finishReason === 'length' || rawFinishReason === 'model_length' || status === 'incomplete';
+  return isCut ? 'cut' : 'whole';
 }
 
 const fetch = ((url: string, init: object) =>
@@ -68,48 +117,15 @@ const fetch = ((url: string, init: object) =>
 async function languageModel({ provider, model, baseUrl, apiKey }: ApiModel): Promise<LanguageModel> {
   if (provider === 'openai-compatible') {
     const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
-    return createOpenAICompatible({ name: 'server', baseURL: baseUrl ?? '', apiKey, fetch })(model);
+    // The package keeps Gemini's thought signatures under the server's name, and sends back only those under this one.
+    return createOpenAICompatible({ name: 'google', baseURL: baseUrl ?? '', apiKey, fetch })(model);
   }
   const url = new URL(baseUrl ?? `https://api.${provider}.com`);
   if (url.pathname === '/') url.pathname = '/v1';
   const options = { baseURL: url.href, apiKey: apiKey ?? 'none', fetch };
   if (provider === 'anthropic') return (await import('@ai-sdk/anthropic')).createAnthropic(options)(model);
-  return (await import('@ai-sdk/openai')).createOpenAI(options).chat(model);
-}
-
-function messagesOf(entries: Entry[]): ModelMessage[] {
-  return entries.flatMap((entry, index): ModelMessage[] => {
-    if (entry.role === 'user') {
-      // Many servers want the roles to alternate, and a request that was left open should not be taken up again.
-      const before = entries[index - 1];
-      const isAnswered = !before || (before.role === 'assistant' && before.calls.length === 0 && before.text.trim());
-      const asked = { role: 'user' as const, content: entry.text };
-      return isAnswered ? [asked] : [{ role: 'assistant', content: '(That run ended here.)' }, asked];
-    }
-    if (entry.role === 'tool') return [];
-    const text = entry.text.trim() ? [{ type: 'text' as const, text: entry.text }] : [];
-    if (entry.calls.length === 0) return text.length > 0 ? [{ role: 'assistant', content: text }] : [];
-    const calls = entry.calls.map(({ id, name, input, providerOptions }) => ({
-      type: 'tool-call' as const,
-      toolCallId: id,
-      toolName: name,
-      providerOptions,
-      input: typeof input === 'object' ? input : {},
-    }));
-    // Providers want a result for every call, and a run that was stopped leaves some without one.
-    const following = entries.slice(index + 1, index + 1 + calls.length);
-    const end = following.findIndex(({ role }) => role !== 'tool');
-    const results = calls.map(({ toolCallId, toolName }, place) => {
-      const result = end < 0 || place < end ? following[place] : undefined;
-      const value = result?.text ?? 'The run was stopped. This call may or may not have been made.';
-      const type = result?.role === 'tool' && !result.isError ? ('text' as const) : ('error-text' as const);
-      return { type: 'tool-result' as const, toolCallId, toolName, output: { type, value } };
-    });
-    return [
-      { role: 'assistant', content: [...text, ...calls] },
-      { role: 'tool', content: results },
-    ];
-  });
+  // OpenAI's reasoning models refuse tools in Chat Completions.
+  return (await import('@ai-sdk/openai')).createOpenAI(options).responses(model);
 }
 
 function failureOf(thrown: unknown, { apiKey = '' }: ApiModel): StepFailure {

@@ -3,6 +3,7 @@ import type { Grant, OfferedTool } from '../../store/agents/tables.js';
 import { hashOf } from '../../store/ids.js';
 import type { Connections } from '../connections/connections.js';
 import { isRepeatSafeTool } from '../connections/tool-call.js';
+import { portableTool } from './portable-tool.js';
 
 /** The tools that the grants give, under names that every provider takes and that are not among `taken`. */
 export async function grantedTools(
@@ -38,8 +39,7 @@ async function toolsOf(connections: Connections, grant: Grant, fillSecrets: (tex
     .map((tool) => ({
       connection,
       tool: tool.name,
-      description: tool.description,
-      inputSchema: tool.inputSchema,
+      ...portableTool(tool),
       needsApproval: tool.annotations.readOnlyHint !== true && !covers(allow, tool.name),
       repeatSafe: isRepeatSafeTool(tool),
     }));

@@ -198,10 +198,13 @@ export type OfferedTool = {
 
 export type ToolRequest = { id: string; name: string; input: Json; providerOptions?: Record<string, JsonObject> };
 
+/** What a model thought before a reply. `providerOptions` holds its signature, where it has one. */
+export type Reasoning = { text: string; providerOptions?: Record<string, JsonObject> };
+
 /** `unknown`: the call was sent and cut short, so it may or may not have taken effect. */
 export type ToolVerdict = 'allowed' | 'approved' | 'rejected' | 'blocked' | 'unknown';
 
 export type Entry =
   | { role: 'user'; text: string }
-  | { role: 'assistant'; text: string; calls: ToolRequest[] }
+  | { role: 'assistant'; text: string; calls: ToolRequest[]; reasoning?: Reasoning[] }
   | { role: 'tool'; call: ToolRequest; verdict: ToolVerdict; text: string; isError: boolean };
