@@ -89,7 +89,7 @@ export class EffectRunner {
     if (claim.is === 'held') return { is: 'running' };
 
     if (claim.is === 'orphan') {
-      await this.store.write((tx) => cancelWaitsOfAttempt(tx, runId, attemptRef));
+      await this.store.write((tx) => cancelWaitsOfAttempt(tx, call.runId, call.request.attemptRef));
       const next = await call.afterInterruption(cwd);
       if (claim.stop || next !== 'repeat' || claim.executions > maxExecutions) {
         const error = claim.stop ?? interruption('The worker was lost while the step ran.');

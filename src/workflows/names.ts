@@ -47,7 +47,9 @@ export function startOptionsOf(run: Startable, withSearchAttributes: boolean) {
 
 /** Temporal Web reads these fields as Markdown. */
 export function plainText(text: string): string {
-  return text.replace(/\s+/g, ' ').replace(/[\\`*<>|~&]|\](?=[([])|(?<![a-z0-9])_|_(?![a-z0-9])/gi, '\\$&');
+  return text
+    .replace(/[\s\p{Cc}\p{Cs}]+/gu, ' ')
+    .replace(/[\\`*<>|~&]|\](?=[([])|(?<![a-z0-9])_|_(?![a-z0-9])/gi, '\\$&');
 }
 
 /** The server refuses a summary of more than 400 bytes. */

@@ -63,7 +63,8 @@ export function purgeSoon(service: Service): Promise<void> {
 
 /** Deletes what lies outside the store: Temporal's histories and the scratch folders. */
 export async function purgeDeleted({ store, temporal, settings }: Service): Promise<void> {
-  const runIds = await store.write((tx) => takeDuePurges(tx, 64));
+  // Each takes a search, and a cluster allows about ten of those a second.
+  const runIds = await store.write((tx) => takeDuePurges(tx, 12));
   await Promise.all(
     runIds.map(async (runId) => {
       await rm(scratchDirOf(settings.home, runId), { recursive: true, force: true });

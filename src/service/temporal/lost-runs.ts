@@ -10,7 +10,7 @@ export async function whyLost({ temporal }: Service, run: RunRow): Promise<strin
   let execution = await temporal.describe(run.id, run.executionId ?? undefined);
   if (execution?.status.name === 'CONTINUED_AS_NEW') execution = await temporal.describe(run.id);
   const status = execution?.status.name;
-  if (status === 'RUNNING' || status === 'CONTINUED_AS_NEW') return undefined;
+  if (status === 'RUNNING' || status === 'PAUSED' || status === 'CONTINUED_AS_NEW') return undefined;
   // Until an execution takes the run, the outbox goes on starting it, unless somebody terminates the one it started.
   const isOurs =
     run.executionId !== null || (status === 'TERMINATED' && Number(execution?.closeTime) >= run.statusSince);

@@ -56,11 +56,11 @@ export class Reconciler {
     const suspects = await findRuns(store.db, { statuses: liveStatuses }, describedPerRound, this.describedUpTo);
     if (suspects.length === 0 && !this.describedUpTo) return;
     this.describedUpTo = suspects[describedPerRound - 1]?.id;
+    for (const run of suspects) await closeIfLost(this.service, run);
     for (const runId of await temporal.terminatedSince(new Date(Math.max(0, this.searchedAt - visibilityLagMs)))) {
       const run = await findRun(store.db, runId);
-      if (run) suspects.push(run);
+      if (run) await closeIfLost(this.service, run);
     }
-    for (const run of suspects) await closeIfLost(this.service, run);
     this.searchedAt = startedAt;
   }
 }
