@@ -135,6 +135,14 @@ function syntaxFault({ code, message, pos: [offset] }: YAMLError, text: string, 
   if (code === 'TAB_AS_INDENT' || /^ *\t/.test(lineText)) {
     return new SourceFault('yaml_tab', 'YAML does not allow tabs in indentation. Indent with spaces.', offset);
   }
+  if (/(^ *|[:-])\u00a0/.test(lineText)) {
+    const cause =
+      'This line holds a no-break space, as text copied from a web page does. Replace it with a plain space.';
+    return new SourceFault('yaml_syntax', cause, offset);
+  }
+  if (lineText.startsWith('```')) {
+    return new SourceFault('yaml_syntax', 'This line is a Markdown code fence. Remove it, and its partner.', offset);
+  }
   const holdsExpression = /\$\{|\$\.|: +[!@`%*&]| \? /.test(lineText) || code === 'BLOCK_AS_IMPLICIT_KEY';
   const fix = holdsExpression
     ? 'If this line holds an expression, or text with ": " in it, quote the whole value.'

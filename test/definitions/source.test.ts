@@ -94,3 +94,10 @@ test('many keys and aliases are read', () => {
   const data = dataOf(`first: &a x\n${Array.from({ length: 30_000 }, (_, n) => `k${n}: *a`).join('\n')}`);
   expect(data.k29999).toBe('x');
 });
+
+test.each([
+  ['name:\u00a0pasted\nsteps: []\n', 'no-break space'],
+  ['```yaml\nname: pasted\nsteps: []\n```\n', 'code fence'],
+])('names the cause in pasted text: %j', (text, cause) => {
+  expect(compileDefinition({ text }).diagnostics).toMatchObject([{ line: 1, message: expect.stringContaining(cause) }]);
+});
