@@ -55,6 +55,11 @@ export class Ledger {
   /** Holds the ledger against the service's own record: by run, its entry and its attempts. */
   audit(records: Map<string, { entry: Entry; attempts: Json[] }>): void {
     const executions = this.executions();
+    // `finally` runs each time a run fails or ends, and each time after the first under a key of its own.
+    for (const record of records.values()) {
+      const cleanUps = record.attempts.filter(({ stepKey }) => stepKey === 'safe_clean_up');
+      for (const [index, attempt] of cleanUps.entries()) if (index > 0) attempt.path += `~f${index + 1}`;
+    }
     const attemptsAt = (key: string) => {
       const [runId, path] = key.split(':');
       return records.get(runId)?.attempts.filter((attempt) => attempt.path === path) ?? [];
@@ -70,7 +75,7 @@ export class Ledger {
       check(started <= asked, `repeated: ${key} ran ${started} times, and was asked for ${asked}`);
     }
 
-    for (const [runId, { attempts }] of records) {
+    for (const [runId, { entry, attempts }] of records) {
       for (const { path, stepKey, status, kind, outputJson: output, endedAt } of attempts) {
         const key = `${runId}:${path}`;
         check(endedAt !== null, `unfinished: ${key} is still ${status}`);
@@ -81,7 +86,9 @@ export class Ledger {
         );
         if (/^(once|safe)_/.test(stepKey))
           check(executions.get(key)?.ended, `false success: ${key} did not run to its end`);
-        if (kind === 'command') check((output.said ?? output) === key, `wrong result: ${key} has that of another step`);
+        // A cancelled run takes a result that its interpreter never saw from the journal, where `outputs` is not applied.
+        const said = output?.said ?? (entry.cancel ? output?.stdout : undefined) ?? output;
+        if (kind === 'command') check(said === key, `wrong result: ${key} has ${JSON.stringify(output)}`);
         if (kind !== 'wait' && kind !== 'gate') continue;
         const used = output.comment ?? output.payload.sender;
         check(this.inputs.get(key)?.has(used), `wrong input: ${key} used ${used}, which was not acknowledged`);
