@@ -4,7 +4,7 @@ export async function timed(work) {
   return performance.now() - start;
 }
 
-export function median(values) {
+function median(values) {
   return values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 }
 

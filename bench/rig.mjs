@@ -13,7 +13,7 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/
 import { credentialsFile } from '../dist/host/credentials.js';
 import { serviceFile } from '../dist/host/service-record.js';
 
-export const cliPath = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+const cliPath = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
 const ownEnv = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|HOLDFAST_(?!TEMPORAL_BIN))/.test(name));
 
 export async function until(condition) {
