@@ -9,6 +9,7 @@ import { Refusal } from '../service/refusal.js';
 import { deliverCallback, requireCallbackToken } from '../service/runs/callbacks.js';
 import { fromJsonText, looksLikeCollection } from '../service/runs/starting.js';
 import type { Service } from '../service/service.js';
+import { discardBody } from './guards.js';
 
 const statusOf: Record<string, ContentfulStatusCode> = {
   not_found: 404,
@@ -23,13 +24,13 @@ function tooLarge(bytes: number): Refusal {
   return new Refusal('too_large', `${overLimit('The body', bytes, limits.callbackBytes)} The wait stays open.`);
 }
 
-/** A body that is too large is still read up to this size, since a sender that is cut off may never see the reason. */
+/** A body of unstated length is read up to this size, so that the refusal can give its size. */
 const readBytes = 8 * limits.callbackBytes;
 
 const limitBody = bodyLimit({
   maxSize: readBytes,
-  onError(c) {
-    c.header('Connection', 'close');
+  async onError(c) {
+    await discardBody(c);
     throw tooLarge(Number(c.req.header('content-length') ?? readBytes));
   },
 });

@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import { isAbsolute } from 'node:path';
 import { unescape as decode } from 'node:querystring';
-import type { MiddlewareHandler } from 'hono';
+import type { Context, MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { Caller } from '../service/access.js';
 import { Refusal } from '../service/refusal.js';
@@ -30,13 +30,21 @@ export function checkHostAndOrigin(publicUrl: string, allowedHosts: string[]): M
   };
 }
 
+const lingerMs = 3000;
+
+/** Throws away a body that is too large, for a moment: a sender that is cut off while it writes never sees the reason. */
+export async function discardBody(c: Context): Promise<void> {
+  c.header('Connection', 'close');
+  const signal = AbortSignal.timeout(lingerMs);
+  await c.req.raw.body?.pipeTo(new WritableStream(), { signal, preventCancel: true }).catch(() => {});
+}
+
 export function limitBodyTo(maxBytes: number): MiddlewareHandler {
   return bodyLimit({
     maxSize: maxBytes,
-    onError(c) {
+    async onError(c) {
       const size = c.req.header('content-length') ?? `more than ${maxBytes}`;
-      // The rest of the body is never read, so the connection cannot carry another request.
-      c.header('Connection', 'close');
+      await discardBody(c);
       const limit = `${maxBytes} bytes (${maxBytes / 1024 / 1024} MiB)`;
       throw new Refusal('too_large', `The request is ${size} bytes; the limit is ${limit}.`);
     },

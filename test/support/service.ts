@@ -162,7 +162,11 @@ export class TestService {
     for (const { child } of this.started) child.kill('SIGKILL');
     await endAbandonedTemporal(this.home);
     await this.postgres?.stop();
-    rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
+    // The supervisor and its commands outlive a killed service by a moment, and may still write in the home.
+    await until(() => {
+      rmSync(this.root, { recursive: true, force: true });
+      return true;
+    });
   }
 
   private async signal(signal: NodeJS.Signals): Promise<void> {
