@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { flowsOf, launch } from '../sessions/flows.js';
 import { callTool, httpError, useMockModel } from '../support/mock-model.js';
 import { useService } from '../support/service.js';
 import { until } from '../support/until.js';
@@ -277,7 +278,7 @@ describe('waiting', () => {
     expect((await post({ build: 'linked' })).status).toBe(202);
     check.release(wait(900));
 
-    await crew.when(asleep, ({ status, stages }) => stages[0].attempts === 3 && status === 'waiting');
+    await crew.when(asleep, ({ stages }) => stages[0].attempts === 3 && stages[0].deferral.nextAttemptAt);
     expect(calls[4].prompt).toContain('{"build":"linked"}');
     const input = JSON.stringify({ stepKey: 'stage_0', payload: { build: 'green' } });
     await service.temporal([
@@ -510,4 +511,59 @@ describe('a direct Run', () => {
       refusal('session_not_found'),
     );
   });
+});
+
+test('no Run, stage or detached turn is shown as ended before it can be continued and deleted', async () => {
+  const [agent, asked, failing] = [await crew.agent(), unique('question'), unique('objective')];
+  const [answer, error] = [held(), held<object>()];
+  const calls = model.script(asked, ({ prompt }) => (prompt.includes('Stage 1/2') ? 'Draft.' : answer.answer()));
+  const failingCalls = model.script(failing, error.answer);
+  const { conversation } = await crew.work('run', { agent, message: asked });
+  const workflows = [await crew.start(agent, asked), await crew.start(agent, failing)];
+  const sender = await flowsOf(service).start([launch('s', { agentId: agent.id, prompt: asked }, { detached: true })]);
+  await until(() => calls.length === 4 && failingCalls.length === 1);
+  const running = async () => (await crew.readWork('list_runs', { agentId: agent.id, status: 'running' })).runs;
+  const runs = await running();
+  expect(runs).toHaveLength(4);
+  for (const { runUlid } of runs) {
+    const describeRun = ['workflow', 'describe', '--workflow-id', runUlid, '--output', 'json'];
+    await until(async () => JSON.parse((await service.temporal(describeRun)).stdout).pendingActivities?.length);
+  }
+
+  // With Temporal frozen, each model's reply is stored and no run hears of it.
+  process.kill(service.record.temporal.pid, 'SIGSTOP');
+  try {
+    answer.release('Done.');
+    error.release(httpError(401));
+    for (const { runId } of runs) {
+      const inspect = () => crew.readWork('inspect_run', { runId });
+      const before = await until(async () => (await inspect()).usage.durationMs > 0 && inspect());
+      expect(before).toMatchObject({ run: { status: 'running' }, diagnosis: null });
+      expect(JSON.stringify(before)).not.toMatch(/completedAt|"output"|run\.completed/);
+    }
+    expect(await running()).toEqual(runs);
+    expect(await Promise.all(workflows.map((workflow) => crew.inspect(workflow)))).toMatchObject([
+      { status: 'running', completedStages: 1, currentStage: { status: 'running' } },
+      { status: 'running', completedStages: 0, currentStage: { status: 'running' } },
+    ]);
+    expect(await crew.work('run', { agent, message: asked, conversation })).toMatchObject(refusal('session_busy'));
+    expect(await crew.work('delete_conversation', { conversation, confirm: true })).toMatchObject(
+      refusal('session_busy'),
+    );
+  } finally {
+    process.kill(service.record.temporal.pid, 'SIGCONT');
+  }
+
+  await until(async () => (await running()).length === 0);
+  const deletions = await Promise.all([
+    crew.work('delete_conversation', { conversation, confirm: true }),
+    service.pm('delete_run', { runUlid: sender.runUlid, reason: 'Done.' }),
+    ...workflows.map(async (started) =>
+      crew.work('delete_workflow', { workflow: await crew.inspect(started), confirm: true }),
+    ),
+  ]);
+  expect(deletions.map(({ error }) => error)).toEqual([undefined, undefined, undefined, undefined]);
+  expect((await crew.readWork('list_runs', { agentId: agent.id })).runs).toMatchObject([
+    { trigger: 'step', status: 'completed' },
+  ]);
 });

@@ -15,6 +15,7 @@ export function agentEffects(dependencies: AgentDependencies, supervisor: Superv
     stage: stagePurpose,
     direct: directPurpose,
     session: sessionPurpose,
+    detached: { ...sessionPurpose, endsRun: () => true },
   });
   return {
     agent: runtime.effect,

@@ -15,6 +15,8 @@ export interface Purpose {
    * `StepFailure`. The model's last reply is not stored until this returns, so slow work belongs in a next turn.
    */
   finish(answer: Json, turn: AgentTurn): EffectResult | Promise<EffectResult>;
+  /** Whether this outcome also ends the run that holds the step. The agent run is then shown as ended only with it. */
+  endsRun?(turn: AgentTurn): boolean;
   /** What the engine, and so Temporal's history, is told in place of a failure. */
   conceal?(error: StepError): StepError;
 }

@@ -4,6 +4,9 @@ import { asText, type Json } from '../../interpreter/json.js';
 import { insertAgentRun, isNextInConversation, type NewAgentRun, transcriptOf } from '../../store/agents/agent-runs.js';
 import type { AgentRunRow } from '../../store/agents/tables.js';
 import { decodeIfAny } from '../../store/json-text.js';
+import { lockRun } from '../../store/runs.js';
+import type { Tx } from '../../store/store.js';
+import type { RunRow } from '../../store/tables.js';
 import type { Effect, EffectContext } from '../effect.js';
 import { unlessStopped } from '../effects/tool.js';
 import { modelTurn } from './model-turn.js';
@@ -40,7 +43,10 @@ export class AgentRuntime {
     if (!run) {
       const opening = await open();
       const assignment = sealAssignment(opening.assignment, context);
-      run = await store.write((tx) => insertAgentRun(tx, { ...opening, assignment, runId, openedBy, attemptRef }));
+      run = await store.write(async (tx) => {
+        await lockLiveRun(tx, runId);
+        return insertAgentRun(tx, { ...opening, assignment, runId, openedBy, attemptRef });
+      });
     }
     return this.take(run, context, advance);
   }
@@ -59,7 +65,7 @@ export class AgentRuntime {
 
   private async take(run: AgentRunRow, context: EffectContext, work: Work): Promise<EffectResult> {
     const receipt = decodeIfAny(run.receipt);
-    if (receipt?.result && (receipt.ref === context.ref || run.endedAt !== null)) return receipt.result;
+    if (receipt?.result && (receipt.ref === context.ref || run.status === 'failed')) return receipt.result;
     const purpose = this.purposes[run.purpose];
     if (!purpose) throw new StepFailure('effect_unknown', `This worker cannot run "${run.purpose}" steps. Upgrade it.`);
     const entries = run.status === 'queued' ? [] : await transcriptOf(this.dependencies.store.db, run.id);
@@ -74,6 +80,13 @@ export class AgentRuntime {
     if (context.signal.aborted && result.status === 'continues') throw stopped;
     return result;
   }
+}
+
+/** An effect can outlast its run by a moment, and must add nothing to one that may already have been deleted. */
+export async function lockLiveRun(tx: Tx, runId: string): Promise<RunRow> {
+  const run = await lockRun(tx, runId);
+  if (run?.endedAt === null) return run;
+  throw new StepFailure('cancelled', 'The run was stopped.');
 }
 
 async function advance(turn: AgentTurn): Promise<EffectResult> {

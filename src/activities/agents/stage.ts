@@ -20,6 +20,10 @@ type Details = { index: number; isLast: boolean; window?: DeferralWindow };
 
 const detailsOf = ({ assignment }: AgentTurn) => assignment.details as Details;
 
+function isInterim(turn: AgentTurn): boolean {
+  return detailsOf(turn).window !== undefined && checkpointIn(turn.progress.notes)?.state !== 'done';
+}
+
 /** A provider's or a checker's message may quote a prompt or an answer. */
 function conceal({ category }: StepError): StepError {
   const message = `The Agent's Run failed (${category}). crewhelm_inspect_work gives the cause.`;
@@ -28,6 +32,7 @@ function conceal({ category }: StepError): StepError {
 
 export const directPurpose: Purpose = {
   conceal,
+  endsRun: () => true,
   finish: (_, { run }) => ({ status: 'succeeded', value: { agentRunId: run.id } }),
 };
 
@@ -39,7 +44,9 @@ export const stagePurpose: Purpose = {
     return window ? [checkpointTool(turn, window)] : [];
   },
 
-  isInterim: (turn) => detailsOf(turn).window !== undefined && checkpointIn(turn.progress.notes)?.state !== 'done',
+  isInterim,
+
+  endsRun: (turn) => turn.run.status === 'failed' || (detailsOf(turn).isLast && !isInterim(turn)),
 
   finish(answer, turn) {
     const { index, isLast, window } = detailsOf(turn);

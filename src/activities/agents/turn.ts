@@ -112,14 +112,20 @@ export class AgentTurn {
     const answer = this.sealed.redacted(read.value);
     const result = await this.purpose.finish(answer, this);
     if (result.status === 'failed') return { ...result, ...this.fail(result.error) };
-    Object.assign(this.run, { status: 'completed', endedAt: Date.now(), answer: encode<Json>(answer) });
+    this.run.answer = encode<Json>(answer);
+    this.end('completed');
     return result;
   }
 
   fail(error: StepError): EffectResult {
     this.progress.error = this.context.redact(error);
-    Object.assign(this.run, { status: 'failed', endedAt: Date.now() });
+    this.end('failed');
     return { status: 'failed', error: this.purpose.conceal?.(error) ?? error };
+  }
+
+  private end(status: 'completed' | 'failed'): void {
+    this.run.status = status;
+    if (!this.purpose.endsRun?.(this)) this.run.endedAt = Date.now();
   }
 
   /** Call it before something that must not be done twice. False if an earlier execution of this effect got that far. */

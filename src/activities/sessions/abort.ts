@@ -18,9 +18,14 @@ export async function abortTurns(store: Store, sessionId: string, message: strin
   const turns = (await openTurnsOf(store.db, sessionId)).reverse();
   for (const turn of turns) await store.write((tx) => abortTurn(tx, turn, error));
   for (const turn of turns) {
-    while ((await runningEffects(store.db, turn)).length > 0) await delay(lookAgainMs, undefined, { signal });
+    while (await isAtWork(store.db, turn)) await delay(lookAgainMs, undefined, { signal });
   }
   return turns.length;
+}
+
+async function isAtWork(db: Db, turn: AgentRunStanding): Promise<boolean> {
+  const stillOpen = await openTurnsOf(db, turn.conversationId);
+  return stillOpen.some(({ id }) => id === turn.id) || (await runningEffects(db, turn)).length > 0;
 }
 
 /** Whatever the turn is doing, its step hears of it: from its effect, from its approval, or at its next look. */
@@ -29,12 +34,13 @@ async function abortTurn(tx: Tx, turn: AgentRunStanding, error: StepError): Prom
   const result: EffectResult = { status: 'failed', error };
   const update = tx.db.updateTable('agentRuns').set((row) => ({
     status: 'failed',
-    endedAt: tx.now,
+    endedAt: turn.purpose === 'detached' ? null : tx.now,
     version: row('version', '+', 1),
     progress: encode({ ...decode(turn.progress), awaiting: undefined, error }),
     receipt: encode({ ref: '', result }),
   }));
-  const { numUpdatedRows } = await update.where('id', '=', turn.id).where('endedAt', 'is', null).executeTakeFirst();
+  const unfinished = update.where('id', '=', turn.id).where('status', 'in', ['queued', 'running']);
+  const { numUpdatedRows } = await unfinished.executeTakeFirst();
   if (!run || !numUpdatedRows) return;
   for (const { ref } of await runningEffects(tx.db, turn)) await requestStop(tx, { runId: run.id, ref }, error);
   if (turn.attemptRef) await cancelWaitsOfAttempt(tx, run.id, turn.attemptRef, error);

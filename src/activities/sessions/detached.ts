@@ -8,10 +8,10 @@ import { hashOf } from '../../store/ids.js';
 import { decode, encode } from '../../store/json-text.js';
 import { enterOutbox } from '../../store/outbox.js';
 import { putRevision, revisionOf } from '../../store/revisions.js';
-import { childrenOf, insertRun, lockRun } from '../../store/runs.js';
+import { childrenOf, insertRun } from '../../store/runs.js';
 import type { Db, Store, Tx } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
-import type { AgentRuntime, Opening } from '../agents/runtime.js';
+import { type AgentRuntime, lockLiveRun, type Opening } from '../agents/runtime.js';
 import { sealAssignment } from '../agents/sealed-text.js';
 import type { Effect, EffectContext } from '../effect.js';
 
@@ -21,6 +21,7 @@ const turn: Step = {
   onError: 'fail',
   action: { kind: 'effect', effect: 'detachedTurn', args: literal({}), repeatSafe: true },
 };
+const purpose = 'detached';
 const name = 'Detached turn';
 const action = { kind: 'block' as const, steps: [turn], maxConcurrent: 1, gives: 'last' as const };
 const body: Step = { id: '$body', name, hidden: true, onError: 'fail', action };
@@ -30,14 +31,14 @@ const revision = revisionOf({ contentHash: hashOf(plan), format: 'turn', definit
 /** Starts a detached child run for the turn, which joins its session's queue at once: turns keep the order of sending. */
 export function sendDetached(store: Store, context: EffectContext, opening: Opening) {
   return store.write(async (tx) => {
-    const parent = await lockRun(tx, context.runId);
-    if (!parent || parent.cancelRequested || parent.endedAt) throw new StepFailure('cancelled', 'The run was stopped.');
+    const parent = await lockLiveRun(tx, context.runId);
+    if (parent.cancelRequested) throw new StepFailure('cancelled', 'The run was stopped.');
     const parentRef = `turn ${context.idempotencyKey}`;
     let child = await childrenOf(tx.db, parent.id).where('parentRef', '=', parentRef).executeTakeFirst();
     if (!child) {
       child = await insertChild(tx, parent, parentRef, context);
       const assignment = sealedFor(opening.assignment, context);
-      await insertAgentRun(tx, { ...opening, assignment, runId: child.id, openedBy: null, attemptRef: null });
+      await insertAgentRun(tx, { ...opening, purpose, assignment, runId: child.id, openedBy: null, attemptRef: null });
     }
     const { seq } = await firstTurnOf(tx.db, child.id);
     return { turnClientRequestId: child.id, baselineSeq: seq - 1 };
@@ -94,7 +95,7 @@ export function detachedTurnEffect(runtime: AgentRuntime): Effect {
       });
       return runtime.begin(context, async () => {
         const { conversationId, assignment } = await firstTurnOf(store.db, runId);
-        return { purpose: 'session', conversationId, assignment: decode(assignment) };
+        return { purpose, conversationId, assignment: decode(assignment) };
       });
     },
   };

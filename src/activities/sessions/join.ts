@@ -13,7 +13,7 @@ import { joinArguments } from './arguments.js';
 import { expectationOf, turnResult } from './outcome.js';
 import { reviewIn } from './review.js';
 
-/** Waits for a detached turn, from any run. Between its looks it is a timer, and holds no worker. */
+/** Waits for the run of a detached turn to end, from any run. Between its looks it is a timer, and holds no worker. */
 export function joinEffect({ db }: Store): Effect {
   return {
     async run(args, context) {
@@ -27,13 +27,13 @@ export function joinEffect({ db }: Store): Effect {
         const message = `The session "${sessionUlid}" has no detached turn "${runId}".`;
         throw new StepFailure('turn_not_found', message, { retry: 'manual' });
       }
-      if (turn.status === 'completed') {
+      if (run && !isEnded(run.status)) return lookAgain(args, since ?? Date.now());
+      if ((run ?? turn).status === 'completed') {
         const assignment = decode(turn.assignment);
         const notes = new SealedText(assignment.sealed ?? [], context).redacted(decode(turn.progress).notes);
         const message = asText(decodeIfAny(turn.answer));
         return turnResult({ ...expectationOf(assignment), expected }, message, reviewIn(notes));
       }
-      if (run && !isEnded(run.status)) return lookAgain(args, since ?? Date.now());
       const advice = run?.status === 'failed' ? ' Retry that run, then this step.' : '';
       const cause = run ? `${run.status}: ${summaryOf(run).error?.message}` : 'deleted.';
       throw new StepFailure('turn_failed', `The detached turn, run ${runId}, is ${cause}${advice}`, {

@@ -67,5 +67,5 @@ async function viewOf(db: Db, session: SessionRow): Promise<JsonObject> {
 async function lastTurnOf(db: Db, sessionId: string): Promise<JsonObject | null> {
   const turn = await lastOfConversation(db, sessionId);
   if (!turn) return null;
-  return { seq: turn.seq, runUlid: turn.runId, status: turn.status, message: (await answerOf(db, turn.id)) ?? null };
+  return { seq: turn.seq, runUlid: turn.runId, status: turn.status, message: (await answerOf(db, turn)) ?? null };
 }

@@ -1,11 +1,6 @@
 import { briefContext } from '../../activities/agents/briefs.js';
 import { directRunPlan } from '../../definitions/staged/plan.js';
-import {
-  type AgentRunStanding,
-  agentRunsOf,
-  insertAgentRun,
-  lastOfConversation,
-} from '../../store/agents/agent-runs.js';
+import { agentRunsOf, insertAgentRun, lastOfConversation } from '../../store/agents/agent-runs.js';
 import type { Tx } from '../../store/store.js';
 import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
@@ -78,14 +73,13 @@ async function lockIdleConversation(
 /** Cancelling a stage's Run cancels its Workflow, which could not go on without it. */
 export async function cancelAgentRun(service: Service, request: Request, runId: string) {
   const refuse = (why: string) => new Refusal('run_not_cancellable', why);
-  const hasEnded = ({ status }: AgentRunStanding) => status === 'completed' || status === 'failed';
-  let run = await requireAgentRun(service, runId);
+  const isPastCancel = ({ status }: { status: string }) => status === 'completed' || status === 'failed';
+  const run = await requireAgentRun(service, runId);
   if (run.purpose !== 'direct' && run.purpose !== 'stage')
     throw refuse(`This Run is a step of the run ${run.runId}. Cancel that with pm_workflow or gc_workflow.`);
-  if (!hasEnded(run)) await cancelAndWait(service, request, run.runId);
-  run = await requireAgentRun(service, runId);
-  if (hasEnded(run)) throw refuse(`The Run has already ${run.status}.`);
-  return { cancelled: true, runId };
+  const after = isPastCancel(run) ? run : await cancelAndWait(service, request, run.runId);
+  if (isPastCancel(after)) throw refuse(`The Run has already ${after.status}.`);
+  return { cancelled: after.status === 'cancelled', runId };
 }
 
 export async function listConversations(

@@ -2,11 +2,12 @@ import {
   type AgentRunStanding,
   type AgentRunStatus,
   agentRunsOf,
+  answerOf,
   transcriptOf,
 } from '../../store/agents/agent-runs.js';
-import type { AgentRunRow, Assignment, OutputContract } from '../../store/agents/tables.js';
+import type { Assignment, OutputContract } from '../../store/agents/tables.js';
 import { hashOf } from '../../store/ids.js';
-import { decode, decodeIfAny } from '../../store/json-text.js';
+import { decode } from '../../store/json-text.js';
 import { findRun, summaryOf } from '../../store/runs.js';
 import { Refusal } from '../refusal.js';
 import type { Service } from '../service.js';
@@ -26,10 +27,13 @@ import {
   triggers,
 } from './run-view.js';
 
-export async function requireAgentRun({ store }: Service, id: string): Promise<AgentRunStanding> {
-  const run = await agentRunsOf(store.db).where('id', '=', id).executeTakeFirst();
-  if (run) return run;
-  throw new Refusal('run_not_found', `There is no Run ${id}: the id is wrong, or it was deleted.`);
+function runNotFound(id: string): Refusal {
+  return new Refusal('run_not_found', `There is no Run ${id}: the id is wrong, or it was deleted.`);
+}
+
+export function requireAgentRun({ store }: Service, id: string): Promise<AgentRunStanding> {
+  const runs = agentRunsOf(store.db).where('id', '=', id);
+  return runs.executeTakeFirstOrThrow(() => runNotFound(id));
 }
 
 export interface RunInspection extends ContentPage {
@@ -43,12 +47,12 @@ export interface RunInspection extends ContentPage {
 export async function inspectAgentRun(service: Service, asked: RunInspection) {
   const { db } = service.store;
   const run = await requireAgentRun(service, asked.runId);
-  const values = db.selectFrom('agentRuns').select(['assignment', 'answer']).where('id', '=', run.id);
-  const row: Pick<AgentRunRow, 'assignment' | 'answer'> = await values.executeTakeFirstOrThrow();
-  const assignment = decode(row.assignment);
-  const answer = run.status === 'completed' ? decodeIfAny(row.answer) : undefined;
+  const stored = db.selectFrom('agentRuns').select('assignment').where('id', '=', run.id);
+  const assignment = decode((await stored.executeTakeFirstOrThrow(() => runNotFound(run.id))).assignment);
+  const answer = await answerOf(db, run);
   const host = await findRun(db, run.runId);
-  const { usage, error = run.status === 'failed' && host ? summaryOf(host).error : undefined } = decode(run.progress);
+  const { usage, error: ownError } = decode(run.progress);
+  const error = run.status === 'failed' ? (ownError ?? (host && summaryOf(host).error)) : undefined;
   const timeline = timelineOf(run, await transcriptOf(db, run.id));
   const end = asked.timelineCursor + asked.timelineLimit;
   return {

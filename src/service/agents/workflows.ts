@@ -1,18 +1,22 @@
 import { isEnded } from '../../interpreter/state.js';
 import { answerOf } from '../../store/agents/agent-runs.js';
 import type { Db } from '../../store/store.js';
+import type { RunRow } from '../../store/tables.js';
 import { type Caller, hasAccess } from '../access.js';
 import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
 import { cancelRun } from '../runs/cancelling.js';
 import { deleteTree, purgeSoon } from '../runs/deletion.js';
 import { requireLockedRun } from '../runs/lookup.js';
-import { brieflyMs, watchRun } from '../runs/watching.js';
+import { watchRun } from '../runs/watching.js';
 import type { Service } from '../service.js';
 import { requireAgent } from './agents.js';
 import { type Paging, pageBy } from './listing.js';
 import { type ContentPage, contentView, deliverableView, sessionView } from './run-view.js';
 import { loadWorkflow, stageViews, type Workflow, type WorkflowStatus, workflowSummary } from './workflow-view.js';
+
+/** A coding agent may take several seconds to stop. */
+const cancelWaitMs = 15_000;
 
 export type WorkflowRef = { workflowId: string; revision: number };
 
@@ -46,7 +50,7 @@ export async function inspectWorkflow(
   const workflow = await requireWorkflow(db, asked.workflowId);
   const { id: workflowId, plan, run, attempts } = workflow;
   const last = attempts.at(-1);
-  const answer = last && run.status === 'completed' ? await answerOf(db, last.id) : undefined;
+  const answer = last && run.status === 'completed' ? await answerOf(db, last) : undefined;
   const provenance = { workflowId, runId: last?.id, stageIndex: plan.stages.length - 1 };
   const artifactId = workflowId.replace(/^workflow/, 'artifact');
   return {
@@ -102,11 +106,10 @@ export async function cancelWorkflow(service: Service, request: Request, { workf
   throw new Refusal('workflow_busy', `The Workflow has already ${workflow.status}, so there is nothing to cancel.`);
 }
 
-/** Gives whether the run had yet to end. */
-export async function cancelAndWait(service: Service, request: Request, runId: string): Promise<boolean> {
-  const wasOpen = await cancelRun(service, request, { runId });
-  await watchRun(service, runId, { until: 'stop', timeoutMs: brieflyMs });
-  return wasOpen;
+/** Gives the run once it has stopped or, if no worker is there to stop it, as it stands. */
+export async function cancelAndWait(service: Service, request: Request, runId: string): Promise<RunRow> {
+  await cancelRun(service, request, { runId });
+  return watchRun(service, runId, { until: 'stop', timeoutMs: cancelWaitMs });
 }
 
 export function requireConfirmation(confirm: boolean | undefined, what: string): void {

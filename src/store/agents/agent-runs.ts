@@ -45,13 +45,18 @@ export async function insertAgentRun(tx: Tx, { assignment, ...facts }: NewAgentR
   return row;
 }
 
-/** A step that is cancelled, times out or loses its run writes no ending, so that is read from the step and the run. */
+/**
+ * An agent run that is cancelled, times out or loses its run writes no end, and nor does one whose result ends its run.
+ * Their end is read from the step and the run, so that whoever sees it can act on the run at once.
+ */
 const status = sql<AgentRunStatus>`case
   when "agentRuns"."endedAt" is not null then "agentRuns"."status"
   when coalesce("attempts"."status", '') in ('failed', 'blocked', 'halted') or "runs"."status" = 'failed' then 'failed'
+  when "agentRuns"."status" = 'completed' and coalesce("attempts"."status", "runs"."status") = 'completed' then 'completed'
   when "attempts"."endedAt" is not null or "runs"."endedAt" is not null or "runs"."id" is null then 'cancelled'
   when "runs"."cancelRequested" = 1 then 'cancelling'
-  else "agentRuns"."status" end`;
+  when "agentRuns"."status" = 'queued' then 'queued'
+  else 'running' end`;
 
 /** Agent runs without their large values, and with their true status. */
 export function agentRunsOf(db: Db) {
@@ -59,7 +64,11 @@ export function agentRunsOf(db: Db) {
     .selectFrom('agentRuns')
     .leftJoin('runs', 'runs.id', 'agentRuns.runId')
     .leftJoin('attempts', (join) =>
-      join.onRef('attempts.runId', '=', 'agentRuns.runId').onRef('attempts.ref', '=', 'agentRuns.attemptRef'),
+      join
+        .onRef('attempts.runId', '=', 'agentRuns.runId')
+        .onRef('attempts.ref', '=', 'agentRuns.attemptRef')
+        // A stage is never stopped alone, and its step's end may be stored ahead of its run's.
+        .on('purpose', '!=', 'stage'),
     )
     .select(['agentRuns.id', 'position', 'agentRuns.runId', 'conversationId', 'agentRuns.seq', 'purpose', 'progress'])
     .select([
@@ -87,10 +96,11 @@ export async function isNextInConversation(db: Db, { conversationId, seq }: Agen
   return !(await earlier.where('endedAt', 'is', null).limit(1).executeTakeFirst());
 }
 
-export async function answerOf(db: Db, id: string): Promise<Json | undefined> {
-  return decodeIfAny(
-    (await db.selectFrom('agentRuns').select('answer').where('id', '=', id).executeTakeFirst())?.answer,
-  );
+/** An answer counts only once its agent run is completed: a cancel may yet overtake it. */
+export async function answerOf(db: Db, { id, status }: AgentRunStanding): Promise<Json | undefined> {
+  if (status !== 'completed') return undefined;
+  const row = await db.selectFrom('agentRuns').select('answer').where('id', '=', id).executeTakeFirst();
+  return decodeIfAny(row?.answer);
 }
 
 export async function transcriptOf(db: Db, agentRunId: string): Promise<(Entry & { at: number })[]> {

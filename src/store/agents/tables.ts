@@ -130,7 +130,7 @@ export interface AgentRunRow {
   purpose: string;
   agentId: string | null;
   agentRevision: number | null;
-  /** As of its last turn. One that was stopped from outside has no last word, so read it through `agentRunsOf`. */
+  /** As of its last turn. Only `agentRunsOf` knows whether it has ended, and how. */
   status: 'queued' | 'running' | 'completed' | 'failed';
   createdAt: number;
   startedAt: number | null;

@@ -24,9 +24,11 @@ export async function deleteIdleSession(tx: Tx, sessionId: string): Promise<bool
 
 /** Deletes the agent runs of these runs. A session's turns stay with the session, and none of them stays open. */
 export async function deleteAgentRuns({ db, now }: Tx, runIds: string[]): Promise<void> {
-  const own = db.selectFrom('agentRuns').select('id').where('runId', 'in', runIds).where('purpose', '!=', 'session');
+  const all = db.selectFrom('agentRuns').select('id').where('runId', 'in', runIds);
+  const own = all.where('purpose', 'not in', ['session', 'detached']);
   await db.deleteFrom('transcripts').where('agentRunId', 'in', own).execute();
   await db.deleteFrom('agentRuns').where('id', 'in', own).execute();
-  const close = db.updateTable('agentRuns').set({ status: 'failed', endedAt: now });
-  await close.where('runId', 'in', runIds).where('endedAt', 'is', null).execute();
+  const open = db.updateTable('agentRuns').where('runId', 'in', runIds).where('endedAt', 'is', null);
+  await open.set({ status: 'failed' }).where('status', '!=', 'completed').execute();
+  await open.set({ endedAt: now }).execute();
 }
