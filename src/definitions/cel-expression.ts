@@ -1,9 +1,9 @@
 import type { ASTNode } from '@marcbachmann/cel-js';
-import { closest, distance } from 'fastest-levenshtein';
 import { celFunctions, typeNames } from '../interpreter/cel-functions.js';
 import { type Call, callOf, causeOf, celMacros, isAccess, parseCel } from '../interpreter/cel-syntax.js';
 import type { Expr } from '../interpreter/expression.js';
 import { clip } from '../interpreter/json.js';
+import { nearestName } from './diagnostics.js';
 
 /** One use of a name that the expression does not bind itself. */
 export interface CelReference {
@@ -132,7 +132,10 @@ function visit(node: ASTNode, locals: string[], found: Findings, probed = false)
 function visitCall({ name, operands }: Call, locals: string[], found: Findings): void {
   const macro = celMacros.get(name);
   const overloads = celFunctions.get(name);
-  if (!macro && !overloads) throw new Error(`there is no function "${name}"${nearestFunction(name)}`);
+  if (!macro && !overloads) {
+    const nearest = nearestName(name, [...celFunctions.keys(), ...celMacros.keys()]);
+    throw new Error(`there is no function "${name}"${nearest ? ` (did you mean "${nearest}"?)` : ''}`);
+  }
   if (overloads?.every(({ parameters }) => parameters.length !== operands.length)) {
     const forms = overloads.map(({ parameters }) => `(${parameters.join(', ')})`).join(', ');
     throw new Error(`"${name}" takes ${forms}, where the first may stand before the dot`);
@@ -147,9 +150,4 @@ function visitCall({ name, operands }: Call, locals: string[], found: Findings):
   } else {
     for (const operand of operands) visit(operand, locals, found, name === 'has');
   }
-}
-
-function nearestFunction(name: string): string {
-  const nearest = closest(name.slice(0, 40), [...celFunctions.keys(), ...celMacros.keys()]);
-  return distance(name.slice(0, 40), nearest) <= 3 ? ` (did you mean "${nearest}"?)` : '';
 }

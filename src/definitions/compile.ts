@@ -17,7 +17,8 @@ export type Compiled =
       capabilityKey?: string;
       diagnostics: Diagnostic[];
     }
-  | { valid: false; diagnostics: Diagnostic[] };
+  /** `key` is the name that a faulty definition gives itself, where it can be read. */
+  | { valid: false; key?: string; diagnostics: Diagnostic[] };
 
 /** Each reports to the diagnostics. The plan that it gives is used only if none of them is an error. */
 const compilers = { graph: compileGraph, pipeline: compilePipeline };
@@ -39,16 +40,19 @@ function compileSource(source: ParsedSource): Compiled {
   const format = 'workflow' in data || 'schemaVersion' in data ? 'graph' : 'pipeline';
   const diagnostics = new Diagnostics(source);
   const plan = compilers[format](source, diagnostics);
-  if (!plan || diagnostics.hasErrors) return { valid: false, diagnostics: diagnostics.list };
-  const provenance = (...path: string[]) => asText(readPath(data, ['workflow', ...path])) || undefined;
+  const textAt = (...path: string[]) => asText(readPath(data, path)) || undefined;
+  if (!plan || diagnostics.hasErrors) {
+    const key = format === 'graph' ? textAt('workflow', 'key') : textAt('name');
+    return { valid: false, key, diagnostics: diagnostics.list };
+  }
   return {
     valid: true,
     format,
     plan,
     definition: data,
     contentHash: contentHash(data),
-    packKey: provenance('pack'),
-    capabilityKey: provenance('source', 'capabilityKey'),
+    packKey: textAt('workflow', 'pack'),
+    capabilityKey: textAt('workflow', 'source', 'capabilityKey'),
     diagnostics: diagnostics.list,
   };
 }

@@ -30,22 +30,42 @@ export function pathText(path: DataPath): string {
   return segments.join('').replace(/^\./, '');
 }
 
-/** A sentence that offers the nearest valid name, or lists the valid ones when none is near. */
-export function didYouMean(name: string, candidates: Iterable<string>): string {
-  const valid = [...candidates];
-  if (valid.length === 0) return 'There are none.';
-  const fold = (text: string) => text.slice(0, 100).toLowerCase();
+/** What other tools call our keys, arguments and actions, where no spelling leads from one to the other. */
+const foreignNames = new Map(
+  Object.entries({
+    shell: ['run', 'command', 'script', 'bash'],
+    each: ['foreach', 'for_each', 'for'],
+    if: ['when', 'condition'],
+    with: ['args', 'arguments', 'inputs', 'params'],
+    params: ['inputs', 'args', 'arguments'],
+    run: ['start'],
+    show: ['status', 'get', 'get_run'],
+  }),
+);
+
+const fold = (text: string) => text.slice(0, 100).toLowerCase();
+
+/** The valid name that was most likely meant, if any is near. */
+export function nearestName(name: string, candidates: Iterable<string>): string | undefined {
   const typed = fold(name);
   const gapTo = (candidate: string) => {
+    if (foreignNames.get(candidate)?.includes(typed)) return 1.5;
     const folded = fold(candidate);
     const head = folded.slice(0, typed.length);
     return Math.min(distance(typed, folded), typed.length > 4 ? distance(typed, head) + 0.5 : Infinity);
   };
-  const nearest = valid
+  return [...candidates]
     .map((candidate) => ({ candidate, gap: gapTo(candidate) }))
-    .reduce((best, next) => (next.gap < best.gap ? next : best));
-  if (nearest.gap <= Math.max(2, typed.length * 0.4)) return `Did you mean "${nearest.candidate}"?`;
-  return `Use one of: ${clip(valid.join(', '), 400)}.`;
+    .filter(({ gap }) => gap <= Math.max(2, typed.length * 0.4))
+    .sort((a, b) => a.gap - b.gap)[0]?.candidate;
+}
+
+/** A sentence that offers the nearest valid name, or lists the valid ones when none is near. */
+export function didYouMean(name: string, candidates: Iterable<string>): string {
+  const valid = [...candidates];
+  if (valid.length === 0) return 'There are none.';
+  const nearest = nearestName(name, valid);
+  return nearest === undefined ? `Use one of: ${clip(valid.join(', '), 400)}.` : `Did you mean "${nearest}"?`;
 }
 
 /** Collects what is wrong with one file, and turns data paths into lines and columns. */

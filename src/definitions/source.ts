@@ -12,6 +12,10 @@ export interface ParsedSource extends Positions {
   data: JsonObject;
   /** The name of a pipeline that gives none: its file's name. */
   defaultName?: string;
+  /** Whether the text at the path was written as a `|` or `>` block. */
+  isBlock(path: DataPath): boolean;
+  /** A comment such as `#12`, with no space in it after the `#`, that ends the unquoted value at the path. */
+  tightComment(path: DataPath): string | undefined;
 }
 
 export function contentHash(definition: Json): string {
@@ -36,7 +40,12 @@ export function parseSource(input: SourceInput): { source: ParsedSource } | { di
     return { line, column: col };
   };
   try {
-    const tree = withoutStackTraces(() => readTree('text' in input ? input.text : jsonText(input.json), lines));
+    const text = cleanText('text' in input ? input.text : jsonText(input.json));
+    const tree = withoutStackTraces(() => readTree(text, lines));
+    const nodeAt = (path: DataPath) => {
+      const { node, exact } = descend(tree, path);
+      return exact ? node : undefined;
+    };
     if (!isJsonObject(tree.value)) {
       const found = tree.value === null ? 'is empty' : 'is not a map';
       throw new SourceFault('wrong_type', `The file ${found}. Write keys and values at its top level.`, tree.offset);
@@ -50,9 +59,14 @@ export function parseSource(input: SourceInput): { source: ParsedSource } | { di
           const pointsAtKey = part === 'key' || !exact || node.children !== undefined;
           return placeAt(pointsAtKey ? (node.keyOffset ?? node.offset) : node.offset);
         },
-        typedText(path) {
-          const { node, exact } = descend(tree, path);
-          return exact ? node.typedText : undefined;
+        typedText: (path) => nodeAt(path)?.typedText,
+        isBlock: (path) => nodeAt(path)?.scalar?.style?.startsWith('BLOCK') ?? false,
+        tightComment(path) {
+          const scalar = nodeAt(path)?.scalar;
+          if (scalar?.style !== 'PLAIN') return undefined;
+          const comment = /[ \t]*(#[^\s#].*)/y;
+          comment.lastIndex = scalar.end;
+          return comment.exec(text)?.[1];
         },
       },
     };
@@ -92,12 +106,15 @@ function jsonText(json: Json): string {
   }
 }
 
-function readTree(saved: string, lines: LineCounter): Tree {
+function cleanText(saved: string): string {
   const bytes = Buffer.byteLength(saved);
   if (bytes > limits.definitionBytes) {
     throw new SourceFault('too_large', overLimit('The definition', bytes, limits.definitionBytes));
   }
-  const text = saved.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+  return saved.replace(/^\uFEFF/, '').replace(/\r\n?/g, '\n');
+}
+
+function readTree(text: string, lines: LineCounter): Tree {
   const composer = new Composer({ schema: 'core', resolveKnownTags: false, stringKeys: true, uniqueKeys: false });
   let tree: Tree | undefined;
   for (const document of composer.compose(tokensOf(text, lines), true, text.length)) {
@@ -143,9 +160,10 @@ function syntaxFault({ code, message, pos: [offset] }: YAMLError, text: string, 
   if (lineText.startsWith('```')) {
     return new SourceFault('yaml_syntax', 'This line is a Markdown code fence. Remove it, and its partner.', offset);
   }
-  const holdsExpression = /\$\{|\$\.|: +[!@`%*&]| \? /.test(lineText) || code === 'BLOCK_AS_IMPLICIT_KEY';
+  const holdsExpression =
+    /\$\{|\$\.|: +[!@`%*&]| \? /.test(lineText) || code === 'BLOCK_AS_IMPLICIT_KEY' || message.endsWith('at node end');
   const fix = holdsExpression
-    ? 'If this line holds an expression, or text with ": " in it, quote the whole value.'
+    ? 'If this line holds an expression, a command, or text with ": " in it, quote the whole value.'
     : 'Check the indentation, quotes and brackets here.';
   return new SourceFault('yaml_syntax', `This is not valid YAML: ${message}. ${fix}`, offset);
 }

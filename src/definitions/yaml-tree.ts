@@ -8,6 +8,8 @@ export interface Tree {
   offset: number;
   keyOffset?: number;
   typedText?: string;
+  /** How a value that is no map or list was written, and where it ends. */
+  scalar?: { style: Scalar['type']; end: number };
   children?: Map<string | number, Tree>;
   height: number;
 }
@@ -120,8 +122,13 @@ function collection(value: Json, children: Map<string | number, Tree>, offset: n
   return { value, children, offset, height };
 }
 
-function scalarTree({ value, source, range: [offset] }: Scalar.Parsed): Tree {
-  if (typeof value !== 'number' && typeof value !== 'boolean') return { value: value as Json, offset, height: 0 };
+function scalarTree({ value, source, type: style, range: [offset, end] }: Scalar.Parsed): Tree {
+  const tree = { value: value as Json, offset, scalar: { style, end }, height: 0 };
+  if (typeof value !== 'number' && typeof value !== 'boolean') return tree;
+  if (/^[-+]?0\d+$/.test(source)) {
+    const message = `${source} would lose its leading zero. Quote it: "${source}". For the number, write ${value}.`;
+    throw new SourceFault('unquoted_text', message, offset);
+  }
   const losesDigits = /^[-+]?(\d+|0x.*|0o.*)$/.test(source) && !Number.isSafeInteger(value);
   if (typeof value === 'number' && (losesDigits || !Number.isFinite(value))) {
     throw new SourceFault(
@@ -130,5 +137,5 @@ function scalarTree({ value, source, range: [offset] }: Scalar.Parsed): Tree {
       offset,
     );
   }
-  return { value, offset, typedText: source, height: 0 };
+  return { ...tree, typedText: source };
 }

@@ -1,11 +1,11 @@
 import type { z } from 'zod';
-import { didYouMean } from '../definitions/diagnostics.js';
 import { isJsonObject, type JsonObject } from '../interpreter/json.js';
 import { type Access, requireAccess } from '../service/access.js';
 import { Refusal } from '../service/refusal.js';
 import type { Request } from '../service/requests.js';
+import { fromJsonText } from '../service/runs/starting.js';
 import type { Service } from '../service/service.js';
-import { advertised, parseArguments } from './arguments.js';
+import { advertised, parseArguments, suggestion } from './arguments.js';
 import type { CallContext, Reply, Tool } from './tool.js';
 
 export interface ActionContext extends CallContext {
@@ -20,6 +20,8 @@ export interface Action<Shape extends z.ZodRawShape = z.ZodRawShape> {
   guidance?: string;
   access: Access;
   args: Shape;
+  /** Arguments of other actions that it would be unsafe to pass over, each with what to tell the caller. */
+  refuses?: Record<string, string>;
   examples?: JsonObject[];
   /** Gives the fields of the reply. It is `ok` unless they say otherwise. */
   run(args: z.output<z.ZodObject<Shape>>, context: ActionContext): Promise<object>;
@@ -54,22 +56,26 @@ export function actionTool(service: Service, table: ActionTable): Tool {
     required: ['action'],
   };
 
+  function actionNamed(actionName: unknown): Action {
+    const names = Object.keys(actions);
+    const refusal = (problem: string) =>
+      new Refusal('invalid_request', `${name} ${problem} Its actions: ${names.join(', ')}.`);
+    if (typeof actionName !== 'string') throw refusal('needs `action`.');
+    const chosen = Object.hasOwn(actions, actionName) && actions[actionName];
+    if (chosen) return chosen;
+    const formats = ' The formats are in pm_workflow help, topics "pipeline" and "format".';
+    throw refusal(`has no action "${actionName}".${actionName === 'help' ? formats : suggestion(actionName, names)}`);
+  }
+
   async function dispatch(raw: unknown, context: CallContext): Promise<object> {
     const { action: actionName, ...given } = isJsonObject(raw) ? raw : {};
-    const chosen =
-      typeof actionName === 'string' && Object.hasOwn(actions, actionName) ? actions[actionName] : undefined;
-    if (!chosen) {
-      const problem = typeof actionName === 'string' ? `has no action "${actionName}"` : 'needs `action`';
-      const near = typeof actionName === 'string' ? didYouMean(actionName, Object.keys(actions)) : '';
-      const formats = ' The formats are in pm_workflow help, topics "pipeline" and "format".';
-      const help = actionName === 'help' ? formats : near.startsWith('Did') ? ` ${near}` : '';
-      throw new Refusal(
-        'invalid_request',
-        `${name} ${problem}.${help} Its actions: ${Object.keys(actions).join(', ')}.`,
-      );
-    }
+    const chosen = actionNamed(actionName);
     const what = `${name} "${actionName}"`;
     requireAccess(context.caller, chosen.access, what);
+    for (const [key, advice] of Object.entries(chosen.refuses ?? {})) {
+      if (!fromJsonText(given[key])) continue;
+      throw new Refusal('invalid_request', `${what} does not take "${key}", so nothing was done. ${advice}`);
+    }
     const isMeant = ([key]: [string, unknown]) =>
       !table.sharesArguments || key in chosen.args || !Object.hasOwn(allArguments, key);
     const args = parseArguments(chosen.args, Object.fromEntries(Object.entries(given).filter(isMeant)), what);

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { didYouMean } from '../definitions/diagnostics.js';
+import { nearestName } from '../definitions/diagnostics.js';
 import { isJsonObject, type JsonObject } from '../interpreter/json.js';
 import { requireShallow } from '../service/nesting.js';
 import { Refusal } from '../service/refusal.js';
@@ -22,6 +22,12 @@ export function count(max: number, byDefault: number) {
   return z.int().min(1).max(max).default(byDefault);
 }
 
+/** A sentence with a space before it, or nothing, for a message that goes on to list every name. */
+export function suggestion(name: string, names: string[]): string {
+  const nearest = nearestName(name, names);
+  return nearest ? ` Did you mean "${nearest}"?` : '';
+}
+
 /** Hosts send null for what they leave out, and JSON text for what is not text. */
 export function parseArguments<Shape extends z.ZodRawShape>(
   shape: Shape,
@@ -33,10 +39,9 @@ export function parseArguments<Shape extends z.ZodRawShape>(
     const schema = Object.hasOwn(shape, name) ? shape[name] : undefined;
     if (!schema) {
       const names = Object.keys(shape);
-      const hint = didYouMean(name, names);
       throw new Refusal(
         'invalid_request',
-        `${what} does not take "${name}". ${hint.startsWith('Did') ? `${hint} ` : ''}It takes: ${names.join(', ')}.`,
+        `${what} does not take "${name}".${suggestion(name, names)} It takes: ${names.join(', ')}.`,
       );
     }
     const isEncoded = typeof value === 'string' && !z.safeParse(schema, value).success;

@@ -42,14 +42,14 @@ describe('plans', () => {
     const ids = allSteps(plan).map(({ id }) => id);
     expect(ids).toEqual([
       '$body',
-      'step_1',
+      'shell_1',
       'fan',
       'fan$body',
-      'step_3',
-      'step_3$arm0',
-      'step_4',
+      'branch_2_1',
+      'branch_2_1$arm0',
+      'set_2_1_1_1',
       '$finally',
-      'step_5',
+      'finally_sleep_1',
     ]);
     expect(allSteps(plan)[1]).toMatchObject({ timeout: { value: 300 }, place: { path: 'steps[0]', line: 3 } });
     expect(plan.usesScratchDir).toBeUndefined();
@@ -248,6 +248,25 @@ describe('faults', () => {
     [listOf('{ tool: gc.retain, with: { value: 1 } }'), 'missing_key', 2, '"key"'],
     [listOf('{ tool: a.b, with: text }'), 'wrong_type', 2, 'must be a map'],
     [listOf('{ prompt: a, schema: { type: strin } }'), 'invalid_schema', 2, 'JSON Schema'],
+    [listOf('set: 1', 'set: ${{ steps.set_1 }}'), 'unknown_reference', 3, 'Give that step an "id"'],
+    [listOf('{ id: set_2, set: 1 }', 'set: 2'), 'duplicate_id', 3, 'both named "set_2"'],
+    [listOf('{ id: a, each: [1], steps: [{ set: 1 }] }', 'set: ${{ steps.a.output }}'), 'unknown_reference', 3, '[0]'],
+    [listOf('{ id: a, shell: ls, parse: lines }', 'set: ${{ steps.a.stdout }}'), 'unknown_reference', 3, 'a list'],
+    [listOf('foreach: [1]'), 'unknown_key', 2, 'Did you mean "each"'],
+    [listOf('run: ls'), 'unknown_key', 2, 'Did you mean "shell"'],
+    [listOf('{ tool: a.b, args: {} }'), 'unknown_key', 2, 'Did you mean "with"'],
+    [`${one}finally: [{ halt: Look. }]`, 'option_not_applicable', 3, 'cannot halt'],
+    [`${one}finally: [{ shell: ls, on_error: halt }]`, 'option_not_applicable', 3, 'cannot halt'],
+    [listOf('shell: [ -e a ] && echo b'), 'yaml_syntax', 2, 'quote the whole value'],
+    [listOf('set: 1\n    if: "a" in ["a"]'), 'yaml_syntax', 3, 'quote the whole value'],
+    [listOf('{ each: [3.9, 3.10], steps: [{ set: 1 }] }'), 'ambiguous_yaml', 2, '"3.10"'],
+    [listOf('set: { version: 1.10 }'), 'ambiguous_yaml', 2, '"1.10"'],
+    [listOf('{ tool: a.b, with: { zip: 01234 } }'), 'unquoted_text', 2, '"01234"'],
+    [listOf('prompt: Fix issue #${{ run.id }}'), 'ambiguous_yaml', 2, 'drops "#${{ run.id }}"'],
+    [listOf('shell: git commit -m "Fix #12"'), 'ambiguous_yaml', 2, 'drops "#12"'],
+    [listOf('tool: a.b\n    with:\n      channel: #general'), 'ambiguous_yaml', 4, 'drops "#general"'],
+    [listOf('set: >\n      ${{ [1,\n      2] }}'), 'ambiguous_yaml', 2, '">-"'],
+    [`${one}result: |\n  \${{ [1] }}\n`, 'ambiguous_yaml', 3, '"|-"'],
     [listOf(...Array(2001).fill('set: 1')), 'too_large', 2002, '2000 steps'],
   ])('%#', (text, code, line, fix) => {
     const { valid, diagnostics } = compile(text);
@@ -268,8 +287,25 @@ describe('faults', () => {
     expect(compile(listOf(a, `set: \${{ '${text}' }}`))).toMatchObject({ valid: true, diagnostics: [] });
   });
 
-  test('text with no file needs a name', () => {
-    expect(compileDefinition({ text: one }).diagnostics).toMatchObject([{ code: 'missing_key' }]);
+  test.each([
+    ['set: Fix it # a comment', 'Fix it'],
+    ['set: Fix it\n      #- set: 2', 'Fix it'],
+    ['set: "Fix #12" #done', 'Fix #12'],
+    ['set: C#7', 'C#7'],
+    ['set: ["3.10", 3.1, 0, 0.5] #done', ['3.10', 3.1, 0, 0.5]],
+    ['set: >-\n      ${{ [1,\n      2] }}', [1, 2]],
+    ['set: "${{ [1] }}\\n"', '[1]\n'],
+    ['set: |\n      ${{ 1 }}\n      ${{ 2 }}', '1\n2\n'],
+  ])('%j has one reading', (step, expected) => {
+    expect(evaluate(stepOf(listOf(step), 'set_1').action.value, given())).toEqual(expected);
+  });
+
+  test.each([
+    [undefined, 'not read from a file'],
+    ['logo@2x', '"logo@2x" cannot be its name'],
+  ])('a file named %s needs a name', (defaultName, cause) => {
+    const { diagnostics } = compileDefinition({ text: one, defaultName });
+    expect(diagnostics).toMatchObject([{ code: 'missing_key', message: expect.stringContaining(cause) }]);
   });
 });
 
@@ -283,11 +319,11 @@ describe('files as people save them', () => {
     ['the default name written out', `name: sample\n${clean}`],
   ])('%s changes nothing', (_name, text) => {
     expect(compile(text).contentHash).toBe(compile(clean).contentHash);
-    expect(stepOf(text, 'step_1').action).toEqual(stepOf(clean, 'step_1').action);
+    expect(stepOf(text, 'shell_1').action).toEqual(stepOf(clean, 'shell_1').action);
   });
 
   test('words and dates stay text', () => {
-    const { action } = stepOf(listOf('set: { on: Yes, no: off, 2026-01-02: 2026-01-02 }'), 'step_1');
+    const { action } = stepOf(listOf('set: { on: Yes, no: off, 2026-01-02: 2026-01-02 }'), 'set_1');
     expect(evaluate(action.value, given())).toEqual({ on: 'Yes', no: 'off', '2026-01-02': '2026-01-02' });
   });
 

@@ -76,6 +76,10 @@ describe.concurrent('arguments', () => {
     ['watch', {}, '`id`'],
     ['list', { status: 'done' }, 'completed'],
     ['list', { select: 'id,staus' }, 'Did you mean "status"'],
+    ['status', {}, 'Did you mean "show"'],
+    ['run', { workflow: 'x', inputs: {} }, 'Did you mean "params"'],
+    ['run', { workflow: 'x', from_step: 'a' }, '"resume"'],
+    ['run', { workflow: 'x', cron: '0 3 * * *' }, '"schedule_add"'],
     ['prune', { id: 'x' }, '"delete"'],
     ...['run', 'resume', 'cancel', 'dismiss', 'delete'].map((action) => [
       action,
@@ -174,6 +178,20 @@ describe.concurrent('run', () => {
     });
   });
 
+  test('a step with no id is named for its type and place, and comes with its line', async () => {
+    const failed = await run('steps:\n  - set: 1\n\n  - each: [1]\n    steps:\n      - shell: exit 3\n');
+    const error = { step: 'shell_2_1', path: 'each_2[0].shell_2_1', line: 6 };
+    const id = failed.execution_id;
+    expect(failed.error).toMatchObject(error);
+    expect((await gc('show', { id })).execution.error).toMatchObject(error);
+    expect((await gc('detail', { id })).steps).toMatchObject([{ step: 'set_1', line: 2 }, { line: 4, error }, error]);
+  });
+
+  test('last_step never names a selected step that has not run', async () => {
+    const reply = await run([{ id: 'stop', halt: 'Look.' }, ...threeSteps], { select: 'first' });
+    expect(reply).toMatchObject({ status: 'halted', last_step: 'stop', selected_step: 'first', result: null });
+  });
+
   test('async answers at once, and wait gives the outcome', async () => {
     const started = await run([...parked, ...threeSteps], { async: true });
     expect(started).toEqual({ ok: true, status: 'started', execution_id: expect.any(String) });
@@ -243,6 +261,7 @@ describe.concurrent('choosing a workflow', () => {
     expect((await gc('run', { workflow: file })).error.code).toBe('forbidden');
     const local = await service.connect({ transport: 'stdio' });
     expect((await local.gc('run', { workflow: basename(file) })).result).toBe('by path');
+    expect((await local.gc('run', { workflow: 'absent.yaml' })).error.code).toBe('not_found');
   });
 
   test('list_workflows gives summaries, bodies on request, and the error of a broken file', async () => {
@@ -282,6 +301,13 @@ describe.concurrent('resume', () => {
     expect(await gc('resume', { workflow })).toMatchObject({ execution_id: id, status: 'complete', result: 'done' });
     expect(linesOf(file)).toEqual(['x']);
     expect((await gc('resume', { id })).error.code).toBe('not_retryable');
+  });
+
+  test('takes the file’s name for a workflow that calls itself something else', async () => {
+    const workflow = write({ name: uniqueName(), steps: [{ halt: 'Look.' }, { set: 'done' }] });
+    expect((await gc('resume', { workflow })).error.code).toBe('not_found');
+    const { execution_id } = await gc('run', { workflow });
+    expect(await gc('resume', { workflow })).toMatchObject({ execution_id, result: 'done' });
   });
 
   test('from_step repeats with fresh keys and URLs, and sets the earlier results aside', async () => {
@@ -453,6 +479,8 @@ describe.concurrent('cleaning up', () => {
     await gc('dismiss', { id: ids.failed });
     expect((await gc('prune', { workflow })).count).toBe(0);
     expect(await prune({ dry_run: true })).toEqual([ids.completed, ids.failed, ids.cancelled]);
+    const firstTwo = await gc('prune', { workflow, older_than_hours: 0, dry_run: true, limit: 2 });
+    expect(firstTwo).toMatchObject({ execution_ids: [ids.completed, ids.failed], has_more: true });
     expect(await prune({ status: 'cancelled' })).toEqual([ids.cancelled]);
     expect(await prune({ include_hidden: false })).toEqual([ids.completed]);
     expect(await prune({})).toEqual([ids.failed]);

@@ -4,6 +4,7 @@ import type { Diagnostics } from '../diagnostics.js';
 import { checkField } from '../field-descriptor.js';
 import type { ParsedSource } from '../source.js';
 import { type Compilation, Expressions } from './expressions.js';
+import { refuseMisreadings } from './misreadings.js';
 import { type Position, readOutline } from './outline.js';
 import { type Param, pipelineSchema } from './schema.js';
 import { sequence } from './steps.js';
@@ -12,15 +13,20 @@ import { handledWaits } from './waiting-steps.js';
 const rootSchema = pipelineSchema(z.unknown());
 
 /** The plan is usable only if no error was reported. A defaulted name is written into `data`, to be hashed with it. */
-export function compilePipeline({ data, defaultName }: ParsedSource, diagnostics: Diagnostics): Plan | undefined {
-  if (data.name === undefined && defaultName !== undefined) data.name = defaultName;
+export function compilePipeline(source: ParsedSource, diagnostics: Diagnostics): Plan | undefined {
+  const { data, defaultName } = source;
+  if (data.name === undefined && defaultName !== undefined && rootSchema.shape.name.safeParse(defaultName).success) {
+    data.name = defaultName;
+  }
   const root = diagnostics.parse(rootSchema, data);
   if (data.name === undefined) {
-    diagnostics.error([], 'missing_key', 'A pipeline that is not read from a file needs a "name". Add one.');
+    const cause = defaultName === undefined ? 'It is not read from a file' : `"${defaultName}" cannot be its name`;
+    diagnostics.error([], 'missing_key', `The pipeline needs a "name". ${cause}, so add one.`);
   }
   const outline = readOutline(data, diagnostics);
   if (!root?.name || diagnostics.hasErrors) return undefined;
 
+  refuseMisreadings(source, outline, diagnostics);
   const params = Object.fromEntries(Object.entries(root.params ?? {}).map(([name, param]) => [name, fieldOf(param)]));
   for (const [name, field] of Object.entries(params)) checkField(field, ['params', name], diagnostics);
   const compilation: Compilation = { outline, params, diagnostics, uses: [], faults: 0 };

@@ -4,7 +4,7 @@ Top level: name, description, version, params, steps, finally (steps that run on
 params: NAME: {type, required, default, enum, description}. Types: string integer number boolean object list list<T>.
 
 STEPS have one type key each. Its other fields, then its result:
-- shell: TEXT; env, cwd, stdin, parse (json|lines), ok_codes -> stdout. Values reach sh as data: add no escaping.
+- shell: TEXT; env, cwd, stdin, parse (json|lines), ok_codes -> stdout. Values reach sh as data: add no escaping. Only the last command's exit code counts, unless it starts with set -e.
 - http: {url, method, query, headers, json|body} -> {status, headers, body}. 400 and up fails.
 - tool: CONNECTION.TOOL; with -> the MCP tool's result. Built in: gc.retain {key, value}, gc.recall {key}, gc.notify {message}.
 - prompt: TEXT; model, system, schema -> text, or an object that fits the JSON Schema.
@@ -14,7 +14,7 @@ STEPS have one type key each. Its other fields, then its result:
 - repeat: MAX; steps, until, every -> the last pass's result. Fails if until never holds.
 - branch: [{if, steps}, ..., {steps}] -> the first matching arm's result.
 - parallel: [STEP...]; first (true: the first to complete wins, the rest are cancelled and null) -> results by id.
-- wait: {outcomes ([ok]), schema, when (CEL over payload)} -> {outcome, payload}, after a POST to callbacks.ID.url, which an earlier step hands out. The whole body is the payload; ?outcome= picks the outcome; an early POST is kept. An outcome other than the first fails, unless a later if or until tests steps.ID.outcome.
+- wait: {outcomes, schema, when (CEL over payload)} -> {outcome, payload}, after a POST to callbacks.ID.url, which an earlier step hands out. The whole body is the payload; an early POST is kept. Without outcomes any POST succeeds; with them, ?outcome= or the body's outcome picks one. One other than the first fails, unless a later if or until tests steps.ID.outcome.
 - approve: TEXT; questions -> {by, comment, answers}. A person decides; a rejection fails.
 - call: NAME; with -> that workflow's result.
 - sleep: DURATION. halt: MESSAGE (resume goes on after it). fail: MESSAGE.

@@ -62,7 +62,11 @@ function hint(name: string, valid: string[]): string {
 
 function findStep(root: string, id: string | undefined, { byId }: Outline): OutlineStep | CelProblem {
   if (id === undefined) return { problem: `"${root}" cannot be read as a whole. Name a step: ${root}.<id>.` };
-  return byId.get(id) ?? { problem: `No step has the id "${id}". ${hint(id, [...byId.keys()])}` };
+  const step = byId.get(id);
+  if (step?.fields.id !== undefined) return step;
+  if (step) return { problem: `The name "${id}" changes when a step is added before it. Give that step an "id".` };
+  const ids = [...byId.values()].flatMap(({ fields }) => fields.id ?? []);
+  return { problem: `No step has the id "${id}". ${hint(id, ids)}` };
 }
 
 function isLoop({ type }: OutlineStep): boolean {
@@ -109,8 +113,10 @@ export function stepBehind(step: OutlineStep, path: string[]): { step: OutlineSt
   return inner ? stepBehind(inner, path.slice(1)) : { step, field: path[0] };
 }
 
-/** The fields of a result whose form is fixed, or how to get fields out of one that is text. */
-function resultForm(step: OutlineStep): string[] | string | undefined {
+/** The fields of a result whose form is fixed, or what it is instead and how to read it. */
+function resultForm(step: OutlineStep): string[] | { is: string; fix: string } | undefined {
+  const itself = `Read steps.${step.id} itself`;
+  const list = { is: 'a list', fix: `${itself}, or an item as steps.${step.id}[0].` };
   switch (step.type) {
     case 'http':
       return ['status', 'headers', 'body'];
@@ -120,12 +126,14 @@ function resultForm(step: OutlineStep): string[] | string | undefined {
       return ['by', 'comment', 'answers'];
     case 'parallel':
       return step.lists.flat().map(({ id }) => id);
+    case 'each':
+      return list;
     case 'shell':
-      if (step.fields.parse) return undefined;
-      return `Read steps.${step.id} itself, add "parse: json", or see meta.${step.id} for exit_code and stderr.`;
+      if (step.fields.parse) return step.fields.parse === 'lines' ? list : undefined;
+      return { is: 'text', fix: `${itself}, add "parse: json", or see meta.${step.id} for exit_code and stderr.` };
     case 'prompt':
     case 'dispatch':
-      return step.fields.schema ? undefined : `Read steps.${step.id} itself, or add a "schema".`;
+      return step.fields.schema ? undefined : { is: 'text', fix: `${itself}, or add a "schema".` };
     default:
       return undefined;
   }
@@ -135,7 +143,7 @@ function resultProblem(outer: OutlineStep, path: string[]): string | undefined {
   const { step, field } = stepBehind(outer, path);
   const form = resultForm(step);
   if (field === undefined || form === undefined) return undefined;
-  if (typeof form === 'string') return `The result of "${step.id}" is text, so it has no field "${field}". ${form}`;
+  if ('is' in form) return `The result of "${step.id}" is ${form.is}, so it has no field "${field}". ${form.fix}`;
   return form.includes(field) ? undefined : `The result of "${step.id}" has no field "${field}". ${hint(field, form)}`;
 }
 

@@ -67,12 +67,16 @@ export function readOutline(data: JsonObject, diagnostics: Diagnostics): Outline
     }
     const type = typeOf(item, path, diagnostics);
     if (!type) return undefined;
-    const id = typeof item.id === 'string' ? item.id : `step_${order}`;
+    const id = typeof item.id === 'string' ? item.id : idByPlace(type, path);
     const fields = fieldsOf(item, type, path, diagnostics);
+    if (within.section === 'finally' && (type === 'halt' || item.on_error === 'halt')) {
+      const message = 'A run cannot halt in "finally", since it has ended by then. Fail instead, or move the step up.';
+      diagnostics.error([...path, type === 'halt' ? 'halt' : 'on_error'], 'option_not_applicable', message, 'key');
+    }
     const step = { ...within, order, lastOrder: order, type, fields, id, path, lists: [] } as OutlineStep;
     const namesake = byId.get(id);
     if (namesake) {
-      const message = `The step at line ${diagnostics.place(namesake.path).line} has the id "${id}" already. Give each step its own.`;
+      const message = `This step and the one at line ${diagnostics.place(namesake.path).line} are both named "${id}". Give each its own id.`;
       diagnostics.error([...path, 'id'], 'duplicate_id', message);
     } else byId.set(id, step);
     step.lists = innerLists(item, type).map((inner, list) =>
@@ -84,6 +88,12 @@ export function readOutline(data: JsonObject, diagnostics: Diagnostics): Outline
 
   const readSection = (section: Position['section']) => readList([section], { section, enclosing: [] });
   return { steps: readSection('steps'), finally: readSection('finally'), byId };
+}
+
+/** `shell_3` is the third step, `http_3_2` the second inside it, and `finally_shell_1` the first of `finally`. */
+function idByPlace(type: StepType, path: DataPath): string {
+  const numbers = path.flatMap((segment) => (typeof segment === 'number' ? segment + 1 : []));
+  return [...(path[0] === 'finally' ? ['finally'] : []), type, ...numbers].join('_');
 }
 
 function innerLists(item: JsonObject, type: StepType): DataPath[] {

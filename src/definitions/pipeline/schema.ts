@@ -125,7 +125,7 @@ export function stepSchemas(innerStep: z.ZodType) {
             .array(text)
             .min(1)
             .optional()
-            .describe('What a callback may report, success first. Default: [ok].'),
+            .describe('What a callback may report, success first. Without it, any callback is a success.'),
           schema: jsonMap.optional().describe('A JSON Schema for the payload.'),
           when: condition.optional().describe('CEL over payload. A callback for which it is false is passed over.'),
         })

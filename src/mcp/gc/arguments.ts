@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Refusal } from '../../service/refusal.js';
-import { flag, text } from '../arguments.js';
+import { text } from '../arguments.js';
 
 /* Actions share these, since the tool advertises one schema for each name. */
 
@@ -24,10 +24,9 @@ export const reason = text(2000).optional();
 export const requestId = text().optional().describe('Makes a change safe to send again.');
 export const limit = z.int().min(1).optional();
 export const offset = z.int().min(0).optional();
-export const dryRun = flag;
 
 /** Arguments of other actions are passed over, which must never turn a preview into the real thing. */
-export const noDryRun = z.literal(false, 'only prune and repair_stale have a dry run; nothing was done').optional();
+export const noDryRun = { dry_run: 'Only prune and repair_stale have a dry run.' };
 
 export const status = z
   .preprocess(

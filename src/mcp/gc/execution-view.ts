@@ -1,7 +1,7 @@
 import { clip, type Json, readPath } from '../../interpreter/json.js';
 import { authoredId } from '../../interpreter/plan.js';
 import { isEnded, isStopped, type RunError, type RunStatus } from '../../interpreter/state.js';
-import { paramsOf, stepResults, traceOf } from '../../service/executions/step-results.js';
+import { paramsOf, stepLines, stepResults, traceOf } from '../../service/executions/step-results.js';
 import { summaryOf } from '../../service/runs/listing.js';
 import { outputOf, waitingOn } from '../../service/runs/run-view.js';
 import type { Service } from '../../service/service.js';
@@ -45,23 +45,30 @@ export function executionRow({ id, workflowKey, status, createdAt, updatedAt, di
   };
 }
 
-export function errorOf({ stepKey, path, category, message, details }: RunError) {
+export function errorOf({ stepKey, path, category, message, details }: RunError, lines: Map<string, number>) {
   return {
     step: stepKey === undefined ? null : authoredId(stepKey),
     ...(path !== undefined && path !== stepKey && { path }),
+    line: lines.get(stepKey ?? ''),
     category,
     message: clip(message, 1100),
     details,
   };
 }
 
+interface Stop {
+  message?: string;
+  error?: ReturnType<typeof errorOf>;
+  reason?: string;
+}
+
 /** Why a run has stopped, where it has not completed. */
-export function stopOf(run: RunRow): { message?: string; error?: ReturnType<typeof errorOf>; reason?: string } {
+export async function stopOf(service: Service, run: RunRow): Promise<Stop> {
   const { error } = summaryOf(run);
   if (!error) return {};
   if (statusName(run.status) !== 'failed') return { message: error.message };
   const wasInFlight = [error.category, readPath(error.details, ['category'])].includes('interrupted');
-  return { error: errorOf(error), ...(wasInFlight && { reason: 'crashed-resume' }) };
+  return { error: errorOf(error, await stepLines(service, run)), ...(wasInFlight && { reason: 'crashed-resume' }) };
 }
 
 /** What an unfinished run is waiting for. */
@@ -147,11 +154,11 @@ export async function runtimeOf(service: Service, run: RunRow) {
 async function shapedResults(service: Service, run: RunRow, { select, return: shape }: Shaping) {
   if (select) {
     const results = await stepResults(service, run);
-    const selected = select.map((id) => [id, results.get(id) ?? null] as const);
-    const [only] = selected;
-    return only && selected.length === 1
-      ? { last_step: only[0], selected_step: only[0], result: only[1] }
-      : { selected: Object.fromEntries(selected) };
+    const [only] = select;
+    if (only === undefined || select.length > 1) {
+      return { selected: Object.fromEntries(select.map((id) => [id, results.get(id) ?? null])) };
+    }
+    return { ...(results.has(only) && { last_step: only }), selected_step: only, result: results.get(only) ?? null };
   }
   if (shape === 'trace') return traceView(service, run);
   return {
@@ -163,7 +170,7 @@ async function shapedResults(service: Service, run: RunRow, { select, return: sh
 
 /** The reply of `run`, `resume` and `wait`. A failed run is a failed call, so that no host takes it for a success. */
 export async function outcomeReply(context: ActionContext, run: RunRow, shaping: Shaping) {
-  const stop = stopOf(run);
+  const stop = await stopOf(context.service, run);
   return {
     ok: !stop.error,
     execution_id: run.id,

@@ -33,14 +33,16 @@ const listExecutions = action({
       statuses: args.status && statusesNamed(args.status),
       dismissed: args.include_hidden ? undefined : false,
     };
-    const most = isFull || select?.includes('error') ? maxRows.full : maxRows.summary;
+    const withErrors = select?.includes('error');
+    const most = isFull || withErrors ? maxRows.full : maxRows.summary;
     const { rows, page } = await listRuns(service, filter, Math.min(limit, most), args.cursor);
     const executions = [];
     for (const run of rows) {
       // Abridged one by one, so that a page never holds all the results of many large runs in memory.
       const runtime = isFull ? abridged((await runtimeOf(service, run)) as Json, 48 * 1024) : undefined;
       const row = { ...executionRow(run), runtime };
-      const fields: Record<string, unknown> = { hidden: false, ...stopOf(run), ...row };
+      const stop = withErrors && (await stopOf(service, run));
+      const fields: Record<string, unknown> = { hidden: false, ...stop, ...row };
       executions.push(select ? Object.fromEntries(select.map((name) => [name, fields[name] ?? null])) : row);
     }
     return { executions, next_cursor: page.nextCursor };
@@ -95,7 +97,9 @@ export const listActions = {
         stale: found?.stale.map(({ run, reason }) => ({ ...executionRow(run), reason })) ?? [],
         stale_checked_all: found?.checkedAll ?? false,
         worker_alive: report.isWorkerAlive,
-        recent_failures: report.recentFailures.map((run) => ({ ...executionRow(run), ...stopOf(run) })),
+        recent_failures: await Promise.all(
+          report.recentFailures.map(async (run) => ({ ...executionRow(run), ...(await stopOf(service, run)) })),
+        ),
       };
     },
   }),

@@ -1,6 +1,13 @@
 import { z } from 'zod';
 import { type Json, readPath } from '../../interpreter/json.js';
-import { currentAttempt, paramsOf, resultOf, stepResults, stepsPage } from '../../service/executions/step-results.js';
+import {
+  currentAttempt,
+  paramsOf,
+  resultOf,
+  stepLines,
+  stepResults,
+  stepsPage,
+} from '../../service/executions/step-results.js';
 import { textPage } from '../../service/paging.js';
 import { requireRun } from '../../service/runs/lookup.js';
 import { attemptView } from '../../service/runs/run-details.js';
@@ -27,12 +34,13 @@ const runKeys = new Map<string, (service: Service, run: RunRow) => Promise<Json>
   ['result', runResult],
 ]);
 
-function stepRow(attempt: AttemptRow) {
+function stepRow(attempt: AttemptRow, lines: Map<string, number>) {
   const { errorJson: error, metaJson: meta, gateEvidenceJson: evidence } = attemptView(attempt);
   return {
     ...traceEntry(attempt),
+    line: lines.get(attempt.stepKey),
     result: resultOf(attempt),
-    ...(error && { error: errorOf(error) }),
+    ...(error && { error: errorOf(error, lines) }),
     meta,
     child_execution_id: readPath(evidence, ['childRunUlid']),
   };
@@ -42,7 +50,7 @@ async function contextEntry(service: Service, run: RunRow, key: string) {
   const ofRun = runKeys.get(key);
   if (ofRun) return { value: await ofRun(service, run) };
   const attempt = await currentAttempt(service, run, key.replace(/^steps\./, ''));
-  const { result: value, status, attempt: number, error, meta } = stepRow(attempt);
+  const { result: value, status, attempt: number, error, meta } = stepRow(attempt, await stepLines(service, run));
   return { value, meta: { status, attempt: number, error, ...meta } };
 }
 
@@ -60,7 +68,7 @@ const show = action({
         version: run.version,
         parent_id: run.parentId ?? undefined,
         temporal_url: service.temporal.linkTo(run),
-        ...stopOf(run),
+        ...(await stopOf(service, run)),
         ...(await standingOf(context, run)),
         ...(args.return !== 'summary' && { runtime: await runtimeOf(service, run) }),
       },
@@ -79,10 +87,11 @@ export const readActions = {
     async run({ offset = 0, limit = 50, ...args }, { service }) {
       const run = await requireRun(service, executionId(args));
       const { attempts, nextOffset } = await stepsPage(service, run, offset, Math.min(limit, 200));
+      const lines = await stepLines(service, run);
       return {
         execution_id: run.id,
         status: statusName(run.status),
-        steps: attempts.map(stepRow),
+        steps: attempts.map((attempt) => stepRow(attempt, lines)),
         next_offset: nextOffset,
       };
     },

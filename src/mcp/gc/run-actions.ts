@@ -31,6 +31,7 @@ import { outcomeReply, standingOf, statusName } from './execution-view.js';
 import { type Hold, heldExecution, progressLine, readEvents, statusEvent, type WatchedEvent } from './holding.js';
 
 const keptEvents = 100;
+const useSchedule = 'To run a workflow on a schedule, use "schedule_add".';
 const interval = z.number().min(0.1).max(86_400).optional();
 const starting = { workflow, params: object.optional(), async: flag, timeout, request_id: requestId, ...shaping };
 
@@ -39,16 +40,19 @@ async function heldReply(context: ActionContext, runId: string, hold: Hold & Sha
   return { ...(await outcomeReply(context, run, hold)), ...(isLate && !isStopped(run.status) && { timed_out: true }) };
 }
 
-/** Without an id, the workflow's newest execution. */
+/** Without an id, the newest execution of the workflow, which may be named in any way that `run` takes. */
 async function runToResume(
-  { service, request }: ActionContext,
-  args: { id?: string; execution_id?: string; workflow?: string },
+  { service, caller, request }: ActionContext,
+  { workflow, ...args }: { id?: string; execution_id?: string; workflow?: string },
 ): Promise<RunRow> {
   const id = (await earlierResult<string>(service.store.db, request)) ?? args.id ?? args.execution_id;
-  if (id !== undefined || args.workflow === undefined) return requireRun(service, executionId({ id }));
-  const [newest] = (await listRuns(service, { workflowKey: args.workflow, rootOnly: true, dismissed: false }, 1)).rows;
+  if (id !== undefined || workflow === undefined) return requireRun(service, executionId({ id }));
+  const newestOf = async (workflowKey: string) =>
+    (await listRuns(service, { workflowKey, rootOnly: true, dismissed: false }, 1)).rows[0];
+  const newest =
+    (await newestOf(workflow)) ?? (await newestOf((await revisionNamed(service, caller, workflow)).plan.key));
   if (newest) return newest;
-  throw new Refusal('not_found', `"${args.workflow}" has no execution to resume. Start one with "run".`);
+  throw new Refusal('not_found', `"${workflow}" has no execution to resume. Start one with "run".`);
 }
 
 async function requireSameParams({ service }: ActionContext, run: RunRow, given: JsonObject): Promise<void> {
@@ -68,7 +72,12 @@ export const runActions = {
       ...starting,
       run_timeout: deadline.describe('Seconds after which the run itself fails, or "none".'),
       execution_timeout: deadline,
-      dry_run: noDryRun,
+    },
+    refuses: {
+      ...noDryRun,
+      from_step: 'A run starts at its first step. To repeat an execution from a later one, use "resume".',
+      cron: useSchedule,
+      every: useSchedule,
     },
     async run(args, context) {
       const { service, caller, request } = context;
@@ -94,8 +103,8 @@ export const runActions = {
       from_step: text().optional().describe('resume: repeat from this top-level step.'),
       force: flag,
       reason,
-      dry_run: noDryRun,
     },
+    refuses: noDryRun,
     async run(args, context) {
       const { service, request } = context;
       const run = await runToResume(context, args);
@@ -157,7 +166,8 @@ export const runActions = {
   cancel: action({
     summary: 'Stop an execution with its commands and children. `finally` runs, unless `force`.',
     access: 'use',
-    args: { ...execution, reason, force: flag, timeout, request_id: requestId, dry_run: noDryRun },
+    args: { ...execution, reason, force: flag, timeout, request_id: requestId },
+    refuses: noDryRun,
     async run({ reason, force, timeout = defaultTimeoutMs, ...args }, context) {
       const runId = executionId(args);
       const cancelled = await cancelRun(context.service, context.request, { runId, reason, force });

@@ -5,9 +5,9 @@ import { action } from '../actions.js';
 import { flag } from '../arguments.js';
 import {
   defaultTimeoutMs,
-  dryRun,
   execution,
   executionId,
+  limit,
   noDryRun,
   reason,
   requestId,
@@ -20,14 +20,14 @@ import { statusesNamed } from './execution-view.js';
 const listedIds = 200;
 const hourMs = 60 * 60 * 1000;
 
-/** Passing over an id would widen a deletion from one execution to all. */
-const noId = z.never('prune takes no id; use "delete" for one execution').optional();
+const useDelete = 'For one execution, use "delete".';
 
 export const tidyActions = {
   dismiss: action({
     summary: 'Hide an execution from default listings.',
     access: 'use',
-    args: { ...execution, reason, request_id: requestId, dry_run: noDryRun },
+    args: { ...execution, reason, request_id: requestId },
+    refuses: noDryRun,
     async run(args, { service, request }) {
       await dismissRun(service, request, executionId(args), args.reason);
       return { execution_id: executionId(args), hidden: true };
@@ -37,7 +37,8 @@ export const tidyActions = {
   delete: action({
     summary: 'Delete an execution and its children for good. `force` cancels it first.',
     access: 'full',
-    args: { ...execution, force: flag, reason, timeout, request_id: requestId, dry_run: noDryRun },
+    args: { ...execution, force: flag, reason, timeout, request_id: requestId },
+    refuses: noDryRun,
     async run({ force, reason, timeout: timeoutMs = defaultTimeoutMs, ...args }, { service, request }) {
       const runId = executionId(args);
       const runIds = await deleteExecution(service, request, { runId, force, reason, timeoutMs });
@@ -53,17 +54,18 @@ export const tidyActions = {
       include_hidden: flag,
       workflow,
       status,
-      dry_run: dryRun,
+      dry_run: flag,
       timeout,
-      id: noId,
-      execution_id: noId,
+      limit,
     },
+    refuses: { id: useDelete, execution_id: useDelete },
     async run(args, { service, request }) {
       const { runIds, hasMore } = await pruneRuns(service, request, {
         endedBefore: Math.floor(Date.now() - args.older_than_hours * hourMs),
         workflowKey: args.workflow,
         statuses: args.status && statusesNamed(args.status),
         dismissed: args.include_hidden === false ? false : undefined,
+        limit: args.limit ?? Infinity,
         dryRun: args.dry_run,
         timeoutMs: args.timeout ?? defaultTimeoutMs,
       });
@@ -79,7 +81,7 @@ export const tidyActions = {
   repair_stale: action({
     summary: 'Fail the executions that Temporal no longer runs. A healthy one is never touched.',
     access: 'full',
-    args: { workflow, dry_run: dryRun, timeout },
+    args: { workflow, dry_run: flag, timeout },
     async run({ workflow: workflowKey, dry_run = false, timeout = defaultTimeoutMs }, { service, caller }) {
       const { stale, checked, checkedAll } = await findStaleRuns(service, { workflowKey }, timeout);
       const affected = dry_run ? stale : await repairStaleRuns(service, caller, stale);

@@ -34,7 +34,7 @@ const pageHint: Tool['pageHint'] = (reply, path) => {
 };
 
 const schedules = Object.fromEntries(
-  Object.entries(scheduleActions).map(([name, row]) => [name, { ...row, args: { ...row.args, dry_run: noDryRun } }]),
+  Object.entries(scheduleActions).map(([name, row]) => [name, { ...row, refuses: noDryRun }]),
 );
 
 export function gcWorkflowTool(service: Service): Tool {

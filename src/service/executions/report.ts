@@ -20,16 +20,13 @@ export async function reliabilityReport({ store }: Service, workflowKey: string 
     .limit(windowRuns + 1)
     .execute();
   const runs = newest.slice(0, windowRuns);
-  const byWorkflow = new Map<string, Sample[]>();
-  for (const run of runs) {
-    if (!byWorkflow.get(run.workflowKey)?.push(run)) byWorkflow.set(run.workflowKey, [run]);
-  }
+  const keys = [...new Set(runs.map((run) => run.workflowKey))];
   const failures = runs.filter((run) => hasFailed(run) && !run.dismissed).slice(0, listedFailures);
   return {
     since: runs.at(-1)?.createdAt ?? null,
     coversAll: newest.length <= windowRuns,
     overall: figuresOf(runs),
-    workflows: [...byWorkflow].map(([key, own]) => ({ workflowKey: key, ...figuresOf(own) })),
+    workflows: keys.map((key) => ({ workflowKey: key, ...figuresOf(runs.filter((run) => run.workflowKey === key)) })),
     recentFailures: (await Promise.all(failures.map(({ id }) => findRun(store.db, id)))).flatMap((run) => run ?? []),
     isWorkerAlive: await anyWorkerAlive(store.db, Date.now()),
   };

@@ -26,6 +26,12 @@ export function requireSteps(plan: Plan, ids: string[]): void {
   }
 }
 
+/** The line on which each step starts. A definition that was not given as text has none. */
+export async function stepLines(service: Service, run: RunRow): Promise<Map<string, number>> {
+  const steps = allSteps(await planOf(service, run));
+  return new Map(steps.flatMap(({ id, place }) => (place && place.column > 1 ? [[id, place.line]] : [])));
+}
+
 /** What a later step would read: a failed attempt may have output, but it has no result. */
 export function resultOf({ status, output }: AttemptRow): Json {
   return status === 'completed' ? (decodeIfAny(output) ?? null) : null;

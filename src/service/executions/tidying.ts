@@ -56,6 +56,7 @@ export async function deleteExecution(service: Service, request: Request, deleti
 
 interface Pruning extends Pick<RunFilter, 'workflowKey' | 'statuses' | 'dismissed'> {
   endedBefore: number;
+  limit: number;
   dryRun?: boolean;
   timeoutMs: number;
 }
@@ -65,7 +66,7 @@ const prunedPerWrite = 25;
 
 /** Deletes whole ended trees that `gc_workflow` or a schedule started, oldest first. Gives the ids of their roots. */
 export async function pruneRuns({ store }: Service, { caller }: Request, pruning: Pruning) {
-  const { endedBefore, dryRun, timeoutMs, ...filter } = pruning;
+  const { endedBefore, limit, dryRun, timeoutMs, ...filter } = pruning;
   const deadline = Date.now() + timeoutMs;
   const actor = await actorOf(store.db, caller, undefined);
   const candidates = matchingRuns(store.db, { ...filter, rootOnly: true })
@@ -73,8 +74,7 @@ export async function pruneRuns({ store }: Service, { caller }: Request, pruning
     .where('endedAt', '<=', endedBefore)
     .where('family', '!=', 'crewhelm')
     .where((where) => where.or([where('family', '=', 'gc'), where('origin', '=', 'schedule')]))
-    .orderBy('id')
-    .limit(prunedPerWrite);
+    .orderBy('id');
 
   async function prune(tx: Tx, runId: string): Promise<boolean> {
     const root = await lockRun(tx, runId);
@@ -85,14 +85,18 @@ export async function pruneRuns({ store }: Service, { caller }: Request, pruning
   }
 
   const runIds: string[] = [];
-  let afterId = '';
+  const candidatesAfter = (id: string) => {
+    const count = Math.min(prunedPerWrite, Math.max(1, limit - runIds.length));
+    return candidates.where('id', '>', id).limit(count).execute();
+  };
+  let batch = await candidatesAfter('');
   do {
-    const batch = await candidates.where('id', '>', afterId).execute();
     await store.write(async (tx) => {
       for (const { id } of batch) if (await prune(tx, id)) runIds.push(id);
     });
-    afterId = batch[prunedPerWrite - 1]?.id ?? '';
     await yieldToOthers();
-  } while (afterId && Date.now() < deadline);
-  return { runIds, hasMore: afterId !== '' };
+    const last = batch.at(-1);
+    batch = last ? await candidatesAfter(last.id) : [];
+  } while (batch.length > 0 && runIds.length < limit && Date.now() < deadline);
+  return { runIds, hasMore: batch.length > 0 };
 }

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { didYouMean } from '../../definitions/diagnostics.js';
 import { findDefinitions } from '../../store/definitions.js';
@@ -38,6 +39,7 @@ async function revisionAt(caller: Caller, path: string): Promise<Revision> {
       `Only the local CLI and bridge may run a file by its path. Put "${path}" in a workflow folder, or save it, and give its name.`,
     );
   }
-  const { compiled, file } = await readWorkflowFile(resolve(caller.cwd, path));
-  return requireValid(compiled, file);
+  const file = resolve(caller.cwd, path);
+  if (existsSync(file)) return requireValid((await readWorkflowFile(file)).compiled, file);
+  throw new Refusal('not_found', `There is no file ${file}. For one in a workflow folder, leave out the extension.`);
 }
