@@ -8,7 +8,7 @@ import type { AttemptStatus } from './protocol.js';
 import { type Frame, isSatisfied, isUnderway, placeRef, type RunError, type Stop, type Timer } from './state.js';
 import { mockedVerdict, type Verdict, verdictOf } from './step-result.js';
 import { kindOf } from './steps/kinds.js';
-import { type Ending, isEnding, type News } from './steps/step-kind.js';
+import { type Ending, errorsWithin, isEnding, type News } from './steps/step-kind.js';
 import { closeWait } from './steps/wait.js';
 
 /* Guard, timeout, retry, cancel and failure policy, applied here and nowhere else, around every kind of step. */
@@ -24,11 +24,12 @@ export function begin(machine: Machine, frame: Frame): void {
     if (mocked) return mocked;
     setDeadline(machine, frame, step);
     const position = machine.commands.length;
-    const started = kindOf(step.action).start(machine, frame, step.action);
+    const kind = kindOf(step.action);
+    const started = kind.start(machine, frame, step.action);
     if (isEnding(started)) return verdictOf(machine, frame, started);
     // The start of the attempt goes on record ahead of the wait or the child that it opens.
     const opened = machine.commands.splice(position);
-    record(machine, frame, waitingKinds.includes(step.action.kind) ? 'waiting' : 'running', started?.input);
+    record(machine, frame, kind.waits ? 'waiting' : 'running', started?.input);
     machine.commands.push(...opened);
     return undefined;
   });
@@ -37,7 +38,6 @@ export function begin(machine: Machine, frame: Frame): void {
   else if (verdict) conclude(machine, frame, verdict);
 }
 
-const waitingKinds = ['wait', 'sleep', 'child'];
 const cleared = { value: undefined, error: undefined, meta: undefined, evidence: undefined, deadline: undefined };
 
 function setDeadline(machine: Machine, frame: Frame, step: Step): void {
@@ -120,7 +120,9 @@ function conclude(machine: Machine, frame: Frame, verdict: Verdict): void {
     end(machine, frame, 'cancelled');
     return;
   }
-  const retryDelayMs = retryDelayOf(step, ++frame.failures, error);
+  const standing = errorsWithin(machine, frame);
+  const needsPerson = standing.some(({ retry, halts }) => retry || halts);
+  const retryDelayMs = needsPerson ? undefined : retryDelayOf(step, ++frame.failures, error);
   if (retryDelayMs !== undefined) {
     record(machine, frame, 'failed');
     frame.status = 'backoff';
@@ -132,7 +134,8 @@ function conclude(machine: Machine, frame: Frame, verdict: Verdict): void {
     return;
   }
   if (step.onError === 'halt') frame.error = { ...error, halts: true };
-  frame.tolerated = step.onError === 'continue' && !error.halts;
+  if (step.onError === 'continue') frame.error = standing.find(({ halts }) => halts) ?? error;
+  frame.tolerated = step.onError === 'continue' && !frame.error.halts;
   record(machine, frame, frame.error.halts ? 'halted' : step.onError === 'block' ? 'blocked' : 'failed');
   end(machine, frame, 'failed');
 }
@@ -155,7 +158,7 @@ function errorOf(machine: Machine, frame: Frame, reported: RunError): RunError {
 }
 
 function retryDelayOf({ retry }: Step, failures: number, error: RunError): number | undefined {
-  if (!retry || failures >= retry.maxAttempts || error.retry || error.halts) return undefined;
+  if (!retry || failures >= retry.maxAttempts) return undefined;
   return Math.max(Math.min(retry.initialMs * 2 ** Math.min(failures - 1, 40), retry.maxMs), error.retryAfterMs ?? 0);
 }
 

@@ -8,6 +8,8 @@ export const limits = {
   callbackBytes: MiB,
   resultBytes: 8 * MiB,
   runResultBytes: 64 * MiB,
+  /** Of a value from outside. Hashing, redacting and storing all recurse. */
+  valueNesting: 256,
   fanOutItems: 10_000,
   loopPasses: 10_000,
   concurrency: 64,
@@ -18,4 +20,14 @@ export const limits = {
 
 export function overLimit(what: string, bytes: number, limitBytes: number): string {
   return `${what} is ${bytes} bytes; the limit is ${limitBytes} bytes (${limitBytes / MiB} MiB).`;
+}
+
+/** What is wrong with a value that is nested too deeply to work with. */
+export function nestingProblem(what: string, value: unknown): string | undefined {
+  const levels = limits.valueNesting;
+  const exceeds = (inner: unknown, levelsLeft: number): boolean =>
+    typeof inner === 'object' &&
+    inner !== null &&
+    (levelsLeft === 0 || Object.values(inner).some((member) => exceeds(member, levelsLeft - 1)));
+  return exceeds(value, levels) ? `${what} is nested more than ${levels} levels deep, which is the limit.` : undefined;
 }

@@ -1,4 +1,4 @@
-import { allSteps, innerSteps, type Plan, type Step } from './plan.js';
+import { allSteps, innerSteps, iterates, type Plan, type Step } from './plan.js';
 import type { Command, StepPlace } from './protocol.js';
 import { attemptRef, type Frame, isUnderway, type RunState, type Stop, type Timer } from './state.js';
 
@@ -17,8 +17,7 @@ export class Machine {
   ) {
     for (const step of allSteps(plan)) {
       this.steps.set(step.id, step);
-      const iterates = step.action.kind === 'each' || step.action.kind === 'repeat';
-      const innerDepth = (this.depths.get(step.id) ?? 0) + (iterates ? 1 : 0);
+      const innerDepth = (this.depths.get(step.id) ?? 0) + (iterates(step) ? 1 : 0);
       for (const inner of innerSteps(step)) this.depths.set(inner.id, innerDepth);
     }
   }
@@ -109,7 +108,8 @@ export class Machine {
   /** Forgets all but the attempt number, so that the step runs afresh. */
   reset(frame: Frame): void {
     for (const child of this.childrenOf(frame)) this.forget(child);
-    this.state.frames[frame.key] = blankFrame({ ...frame, take: `${frame.take}.${frame.attempt}` });
+    const take = `${this.frame(frame.parent)?.take ?? ''}.${frame.attempt}`;
+    this.state.frames[frame.key] = blankFrame({ ...frame, take });
   }
 
   drop(parent: Frame, child: Frame): void {

@@ -112,6 +112,8 @@ export interface WaitAction {
   payloadSchema?: JsonObject | boolean;
   /** A delivery for which this is false is passed over. It reads the payload as `raw`, and nothing else. */
   accepts?: Expr;
+  /** The session and the review that a callback wait is about. They are kept in the attempt's input. */
+  references?: Expr;
   /** A list of handles. */
   authorizedHandles?: Expr;
   /** Makes it a human gate, which has no callback URL. It gives `{prompt, questions?, ...}` for the console. */
@@ -151,12 +153,28 @@ export function innerSteps({ action }: Step): Step[] {
       return [action.body];
     case 'branch':
       return action.arms.map((arm) => arm.body);
-    default:
+    case 'check':
+    case 'child':
+    case 'effect':
+    case 'sleep':
+    case 'stop':
+    case 'value':
+    case 'wait':
       return [];
   }
+}
+
+/** Whether its inner steps run once for each item or pass, and so have an index in their paths. */
+export function iterates({ action }: Step): boolean {
+  return action.kind === 'each' || action.kind === 'repeat';
 }
 
 export function allSteps(plan: Plan): Step[] {
   const walk = (step: Step): Step[] => [step, ...innerSteps(step).flatMap(walk)];
   return [plan.body, ...(plan.finally ? [plan.finally] : [])].flatMap(walk);
+}
+
+/** The steps that the author wrote. */
+export function visibleSteps(plan: Plan): Step[] {
+  return allSteps(plan).filter(({ hidden }) => !hidden);
 }

@@ -46,6 +46,7 @@ function stopRun(machine: Machine, outcome: Outcome): void {
   const { state } = machine;
   state.outcome = state.cancelled ? { status: 'cancelled', error: state.cancelled } : outcome;
   state.counts.stops++;
+  if (state.outcome.status === 'halted') state.counts.halts++;
   if (state.earlyRetry) retryRun(machine, state.earlyRetry);
 }
 

@@ -17,6 +17,11 @@ export function isEnded(status: RunStatus): boolean {
   return status === 'failed' || status === 'completed' || status === 'cancelled';
 }
 
+/** The contracts have no `halted`: a halted run or step reads as blocked. */
+export function shownStatus<Status extends string>(status: Status): Exclude<Status, 'halted'> | 'blocked' {
+  return status === 'halted' ? 'blocked' : (status as Exclude<Status, 'halted'>);
+}
+
 export type RunError = StepError & {
   /** The step where the error arose, however many steps enclose it. */
   stepKey?: string;
@@ -62,7 +67,7 @@ export interface RunState {
   /** By key. The frames of finished items and passes are dropped, so that the state stays small. */
   frames: Record<string, Frame>;
   agenda: Task[];
-  /** What the run waits for, each with the key of the frame to tell. */
+  // These four are what the run waits for, each with the key of the frame to tell.
   /** `asks` is the gate that a running effect has opened, and waits at. */
   effects: Record<string, { key: string; request: EffectRequest; asks?: string }>;
   timers: Record<string, Timer>;
@@ -71,7 +76,7 @@ export interface RunState {
   /** By the id of the check step that closes the corridor. */
   loops: Record<string, LoopState>;
   mockUses: Record<string, number>;
-  counts: { steps: number; resultBytes: number; stops: number; rewinds: number; cleanUps: number };
+  counts: { steps: number; resultBytes: number; stops: number; halts: number; rewinds: number; cleanUps: number };
   transitionsLeft?: number;
   /** The sequence number of the last message applied. */
   lastMessage: number;
@@ -170,7 +175,7 @@ export function initialState(run: RunFacts, inputs: JsonObject, options: RunOpti
     children: {},
     loops: {},
     mockUses: {},
-    counts: { steps: 0, resultBytes: 0, stops: 0, rewinds: 0, cleanUps: 0 },
+    counts: { steps: 0, resultBytes: 0, stops: 0, halts: 0, rewinds: 0, cleanUps: 0 },
     transitionsLeft: options.maxTransitions,
     lastMessage: 0,
   };

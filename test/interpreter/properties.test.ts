@@ -21,6 +21,9 @@ class Simulation {
   private readonly latest = new Map();
   private readonly open = new Set();
   private readonly tolerant: Set<string>;
+  /** By path: what has halted, or may not be repeated unasked, since a person last had a hand in the run. */
+  readonly awaitingPerson = new Map<string, 'halted' | 'interrupted'>();
+  private readonly races: boolean;
 
   constructor(
     readonly plan,
@@ -31,6 +34,7 @@ class Simulation {
     this.world = new World(pick);
     this.twin = JSON.stringify(state);
     this.interpreter = new Interpreter(plan, state);
+    this.races = allSteps(plan).some(({ action }) => action.gives === 'first');
     this.tolerant = new Set(allSteps(plan).flatMap(({ id, onError }) => (onError === 'continue' ? id : [])));
   }
 
@@ -53,7 +57,10 @@ class Simulation {
     assert.deepEqual([...this.open], [], 'attempts were left open');
     const { effects, timers, waits, children } = this.interpreter.state;
     assert.deepEqual({ ...effects, ...timers, ...waits, ...children }, {});
+    const halted = [...this.awaitingPerson.values()].includes('halted');
+    this.awaitingPerson.clear();
     if (status !== 'completed') return;
+    assert(!halted || this.races, 'the run completed past a halt');
     for (const { id, hidden } of this.plan.body.action.steps) {
       assert(hidden || this.isDone(this.latest.get(id)), `the run completed without ${id}`);
     }
@@ -71,12 +78,16 @@ class Simulation {
     const passOf = (step) => step.path.match(/\[\d+\]$/)?.[0];
     if (!this.open.delete(attemptRef)) {
       this.world.useOnce(`attempt ${attemptRef}`);
+      // A failure that the author tolerates, or that lost a race, counts as done, and a list that starts over repeats it.
+      assert(!this.awaitingPerson.has(path) || this.tolerant.size > 0 || this.races, `${path} was repeated unasked`);
       for (const id of this.needs[stepKey] ?? []) {
         const need = this.latest.get(scope + id);
         assert(this.isDone(need), `${attemptRef} started before ${id}`);
         if (passOf(need) && passOf(attempt)) assert.equal(passOf(need), passOf(attempt));
       }
     }
+    if (attempt.status === 'halted') this.awaitingPerson.set(path, 'halted');
+    else if (error?.category === 'interrupted') this.awaitingPerson.set(path, 'interrupted');
     if (endedAt === undefined) this.open.add(attemptRef);
     this.latest.set(scope + stepKey, attempt);
   }

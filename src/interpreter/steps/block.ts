@@ -3,11 +3,11 @@ import type { Json } from '../json.js';
 import type { Machine } from '../machine.js';
 import type { ActionOf } from '../plan.js';
 import { attemptRef, type Frame, isSatisfied, type RunError } from '../state.js';
-import { graverError, type StepKind, staysStopped } from './step-kind.js';
+import { errorsWithin, graverError, type StepKind, staysStopped } from './step-kind.js';
 
 type Block = ActionOf<'block'>;
-/** Every step before `cursor` has been scheduled. */
-type Progress = { cursor: number; error?: RunError; winner?: string };
+/** Every step before `cursor` has been scheduled. A race is decided by its winner, or by a halt. */
+type Progress = { cursor: number; error?: RunError; winner?: string; isDecided?: boolean };
 
 export const block: StepKind<Block> = {
   start(machine, frame, action) {
@@ -27,9 +27,10 @@ export const block: StepKind<Block> = {
   innerEnded(machine, frame, action, inner) {
     const progress = frame.progress as Progress;
     if (inner.status === 'failed' && !inner.tolerated) progress.error = graverError(progress.error, inner.error);
-    if (action.gives === 'first' && !progress.winner) {
+    if (action.gives === 'first' && !progress.isDecided) {
       if (inner.status === 'completed') progress.winner = inner.stepId;
-      if (progress.winner || inner.error?.halts) machine.abandonChildren(frame, `"${inner.stepId}" came first.`);
+      progress.isDecided = inner.status === 'completed' || errorsWithin(machine, inner).some(({ halts }) => halts);
+      if (progress.isDecided) machine.abandonChildren(frame, `"${inner.stepId}" came first.`);
     }
     if (inner.status === 'completed' && machine.step(inner.stepId).corridor === inner.stepId) {
       if (machine.loop(inner.stepId).lastRoute === 'loop_back') loopBack(machine, frame, inner);

@@ -10,6 +10,8 @@ import type { Ending, StepKind } from './step-kind.js';
 type Progress = { replaced: number; stoppedAt?: number; retrying?: number };
 
 export const child: StepKind<ActionOf<'child'>> = {
+  waits: true,
+
   start(machine, frame, { target, detached, ...action }) {
     frame.progress ??= { replaced: 0 };
     const progress = frame.progress as Progress;

@@ -5,7 +5,7 @@ import { limits } from '../limits.js';
 import type { Machine } from '../machine.js';
 import type { ActionOf } from '../plan.js';
 import type { Frame, RunError } from '../state.js';
-import { graverError, type StepKind, staysStopped } from './step-kind.js';
+import { errorsWithin, graverError, type StepKind, staysStopped } from './step-kind.js';
 
 type Each = ActionOf<'each'>;
 type Progress = IterationProgress & {
@@ -24,7 +24,7 @@ export const each: StepKind<Each> = {
     const progress = frame.progress as Progress;
     Object.assign(progress, { again: [], failures: [], error: undefined });
     for (const inner of machine.childrenOf(frame).reverse()) {
-      if (staysStopped(inner)) noteFailure(progress, action, inner);
+      if (staysStopped(inner)) noteFailure(machine, progress, action, inner);
       else progress.again.push(inner.index ?? 0);
     }
     return proceed(machine, frame, action) ?? { input: { items: progress.items.length } };
@@ -32,7 +32,7 @@ export const each: StepKind<Each> = {
 
   innerEnded(machine, frame, action, inner) {
     const progress = frame.progress as Progress;
-    if (inner.status === 'failed') noteFailure(progress, action, inner);
+    if (inner.status === 'failed') noteFailure(machine, progress, action, inner);
     if (inner.status !== 'completed') return;
     progress.results[inner.index ?? 0] = inner.value ?? null;
     // With several items at once there is no one pass before this one.
@@ -54,11 +54,11 @@ function begin(items: Json | undefined): Progress {
   return { items, results: items.map(() => null), next: 0, again: [], failures: [] };
 }
 
-function noteFailure(progress: Progress, action: Each, inner: Frame): void {
+function noteFailure(machine: Machine, progress: Progress, action: Each, inner: Frame): void {
   if (!inner.error?.halts) progress.failures.push({ index: inner.index ?? 0, error: brief(inner.error) });
-  if (inner.error?.halts || progress.failures.length > action.maxFailures) {
-    progress.error = graverError(progress.error, inner.error);
-  }
+  const isAbsorbed = progress.failures.length <= action.maxFailures;
+  const error = isAbsorbed ? errorsWithin(machine, inner).find(({ halts }) => halts) : inner.error;
+  progress.error = graverError(progress.error, error);
 }
 
 function proceed(machine: Machine, frame: Frame, action: Each) {

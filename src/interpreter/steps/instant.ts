@@ -13,10 +13,12 @@ export const value: StepKind<ActionOf<'value'>> = {
 
 export const stop: StepKind<ActionOf<'stop'>> = {
   start(machine, frame, action) {
-    if (frame.progress === 'halted') return { raw: null };
+    // A retry for a failure beside this step is no answer to it: the run itself must have halted since.
+    const { halts } = machine.state.counts;
+    if (typeof frame.progress === 'number' && frame.progress < halts) return { raw: null };
     const message = asText(valueAt(machine, frame, action.message));
     if (action.as === 'fail') return { error: { category: 'failed_by_step', message } };
-    frame.progress = 'halted';
+    frame.progress = halts;
     return { error: { category: 'halted', message, halts: true } };
   },
 };

@@ -5,6 +5,8 @@ import type { ActionOf } from '../plan.js';
 import type { StepKind } from './step-kind.js';
 
 export const sleep: StepKind<ActionOf<'sleep'>> = {
+  waits: true,
+
   start(machine, frame, { duration, until }) {
     const sleepMs = duration && durationAt(machine, frame, duration, 'The time to sleep');
     if (duration && sleepMs === undefined) throw new StepFailure('expression_error', 'The time to sleep is absent.');

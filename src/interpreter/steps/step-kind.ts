@@ -3,7 +3,7 @@ import type { Json } from '../json.js';
 import type { Machine } from '../machine.js';
 import type { Action } from '../plan.js';
 import type { ChildMessage, WaitMessage } from '../protocol.js';
-import type { Frame, RunError } from '../state.js';
+import { type Frame, isSatisfied, type RunError } from '../state.js';
 
 /** How an attempt ended. `keepOutputs` has the step's outputs evaluated and stored beside the error. */
 export type Ending = { raw: Json } | { error: RunError; partial?: Json; keepOutputs?: boolean };
@@ -18,6 +18,8 @@ export type News = { type: 'effect'; result: EffectResult } | { type: 'wake' } |
  * `lifecycle.ts` applies those around every kind alike.
  */
 export interface StepKind<A extends Action> {
+  /** Its attempts are shown as `waiting` and not as `running`. */
+  waits?: true;
   /** Begins an attempt. `frame.progress` is as the attempt before left it. */
   start(machine: Machine, frame: Frame, action: A): Ending | Pending;
   /** Takes in what the step was waiting for. */
@@ -34,9 +36,16 @@ export function isEnding(step: Ending | Pending): step is Ending {
   return step !== undefined && ('raw' in step || 'error' in step);
 }
 
-/** Of two errors, the one to report: a failure outranks a halt, which could be resumed past it. */
+/** Of two errors, the one to report: one that a person must check, then any other failure, then a halt. */
 export function graverError(known: RunError | undefined, next: RunError | undefined): RunError | undefined {
-  return !known || (known.halts && next && !next.halts) ? next : known;
+  const gravity = (error?: RunError) => (!error ? 0 : error.halts ? 1 : error.retry ? 3 : 2);
+  return gravity(next) > gravity(known) ? next : known;
+}
+
+/** A failed step reports one error. These are all that stand within it, since each may rule something out. */
+export function errorsWithin(machine: Machine, frame: Frame): RunError[] {
+  const inner = machine.childrenOf(frame).filter((child) => !isSatisfied(child));
+  return [...(frame.error ? [frame.error] : []), ...inner.flatMap((child) => errorsWithin(machine, child))];
 }
 
 /** Whether a new attempt of the enclosing step leaves this inner step as it stopped. */

@@ -7,13 +7,16 @@ import { attemptRef, type Frame, placeRef } from '../state.js';
 import type { StepKind } from './step-kind.js';
 
 export const wait: StepKind<WaitAction> = {
+  waits: true,
+
   start(machine, frame, action) {
     const details = action.gate && valueAt(machine, frame, action.gate);
     const gate = isJsonObject(details) ? details : undefined;
     const authorizedHandles = action.authorizedHandles && valueAt(machine, frame, action.authorizedHandles);
     const { outcomes } = action;
     openWait(machine, frame, { waitId: placeRef(frame), round: attemptRef(frame), outcomes, authorizedHandles, gate });
-    return { input: gate ?? { outcomes } };
+    const references = action.references && valueAt(machine, frame, action.references);
+    return { input: gate ?? { outcomes, ...(references && { references }) } };
   },
 
   hear(machine, frame, _action, news) {
