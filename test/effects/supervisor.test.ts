@@ -3,7 +3,8 @@ import { once } from 'node:events';
 import { existsSync, mkdtempSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { reapSurvivors, Supervisor } from '../../dist/activities/processes/supervisor.js';
+import { reapSurvivors } from '../../dist/activities/processes/group-ledger.js';
+import { Supervisor } from '../../dist/activities/processes/supervisor.js';
 import { isGroupAlive, lineOf, until, workbench } from './workbench.js';
 
 const { home } = workbench();
@@ -95,15 +96,17 @@ test('a daemon that leaves the group lives on, and holding the pipes does not ha
   process.kill(daemon);
 });
 
-test('a lease that runs out kills commands but not long-lived children, and nothing starts without one', async () => {
+test('a lease that runs out kills commands and coding agents but not shared servers, and nothing starts without one', async () => {
   const { supervisor, shell, ids, cwd } = scene();
   const leased = supervisor();
   const child = await leased.start(shell('cat'));
+  const agent = await leased.start(shell('cat'), { isLeased: true });
   const running = leased.run(shell(STUBBORN));
   const { group } = await ids();
   leased.extendLease(Date.now() + 50);
   await expect(running).rejects.toMatchObject({ error: { category: 'interrupted' } });
   expect(isGroupAlive(group)).toBe(false);
+  expect((await agent.ended).signal).toBe('SIGKILL');
   await expect(leased.run(shell('touch late'))).rejects.toThrow(/lease/);
   expect(existsSync(join(cwd, 'late'))).toBe(false);
   child.stdin.write('alive');

@@ -42,7 +42,8 @@ export type Order =
   | { type: 'run'; id: number; command: Command; streams: boolean; leaseUntil?: number }
   | { type: 'abort'; id: number }
   | { type: 'lease'; leaseUntil: number }
-  | { type: 'adopt' | 'release'; group: number };
+  | { type: 'adopt'; group: number; isLeased: boolean; leaseUntil?: number }
+  | { type: 'release'; group: number };
 
 export type Report =
   | { type: 'output'; id: number; stream: StreamName; text: string }

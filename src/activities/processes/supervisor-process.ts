@@ -10,7 +10,8 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 const stateDir = process.argv[2] as string;
 const commands = new Map<number, SupervisedCommand>();
-const adopted = new Set<number>();
+/** By group: whether it ends with the lease. */
+const adopted = new Map<number, boolean>();
 let leaseUntil: number | undefined;
 let leaseTimer: NodeJS.Timeout | undefined;
 
@@ -19,17 +20,20 @@ function report(message: Report): void {
   process.send?.(message, () => {});
 }
 
-function killCommands(): void {
+const leasedGroups = () => [...adopted.keys()].filter((group) => adopted.get(group));
+
+function killLeased(): void {
   for (const command of commands.values()) command.kill();
+  for (const group of leasedGroups()) void killGroup(group);
 }
 
 function watchLease(): void {
-  if (leaseTimer || leaseUntil === undefined || commands.size === 0) return;
+  if (leaseTimer || leaseUntil === undefined || commands.size + leasedGroups().length === 0) return;
   const check = async () => {
     // An extension may be waiting unread.
     await nextTurn();
     leaseTimer = undefined;
-    if (Date.now() >= (leaseUntil ?? 0)) killCommands();
+    if (Date.now() >= (leaseUntil ?? 0)) killLeased();
     else watchLease();
   };
   leaseTimer = setTimeout(check, Math.min(leaseUntil - Date.now(), LONGEST_TIMER_MS));
@@ -40,7 +44,6 @@ async function run({ id, command, streams }: Extract<Order, { type: 'run' }>): P
   if (leaseUntil !== undefined && Date.now() >= leaseUntil) return report({ type: 'unstarted', id, code: 'lease' });
   const supervised = new SupervisedCommand(stateDir, command, streams ? new OutputRelay(id, report) : undefined);
   commands.set(id, supervised);
-  watchLease();
   try {
     report({ type: 'ended', id, result: await supervised.result });
   } catch (error) {
@@ -53,14 +56,17 @@ process.on('message', (order: Order) => {
   if ('leaseUntil' in order) leaseUntil = order.leaseUntil;
   if (order.type === 'run') void run(order);
   else if (order.type === 'abort') commands.get(order.id)?.stop('abort');
-  else if (order.type === 'lease') watchLease();
-  else if (order.type === 'adopt') adopted.add(order.group);
-  else adopted.delete(order.group);
+  else if (order.type === 'adopt') adopted.set(order.group, order.isLeased);
+  else if (order.type === 'release') adopted.delete(order.group);
+  watchLease();
 });
 
 async function shutDown(): Promise<void> {
-  killCommands();
-  await Promise.allSettled([...[...adopted].map(killGroup), ...[...commands.values()].map(({ result }) => result)]);
+  killLeased();
+  await Promise.allSettled([
+    ...[...adopted.keys()].map(killGroup),
+    ...[...commands.values()].map(({ result }) => result),
+  ]);
   await nextTurn();
   // Finds the children whose `adopt` never arrived.
   await reapSurvivors(stateDir);

@@ -10,8 +10,6 @@ import { LineLog } from './line-log.js';
 import { terminateGroup } from './process-group.js';
 import type { Command, Launch, Order, ProcessResult, Report } from './protocol.js';
 
-export { reapSurvivors };
-
 const RESTART_DELAY_MS = 200;
 
 interface ProcessSpec extends Command {
@@ -20,7 +18,7 @@ interface ProcessSpec extends Command {
   log?(text: string): void;
 }
 
-/** A long-lived child that the worker talks to. It dies with the worker, and no lease applies to it. */
+/** A long-lived child that the worker talks to. It dies with the worker. */
 export interface DuplexChild {
   stdin: Writable;
   stdout: Readable;
@@ -42,7 +40,7 @@ interface Helper {
 /** Runs processes so that none outlives its step or the worker. A small helper process does the spawning. */
 export class Supervisor {
   #helper: Helper | undefined;
-  readonly #children = new Map<number, DuplexChild>();
+  readonly #children = new Map<number, DuplexChild & { isLeased: boolean }>();
   #lastId = 0;
   #leaseUntil: number | undefined;
   #isClosed = false;
@@ -84,17 +82,20 @@ export class Supervisor {
   /** Every command is killed at this time unless it is extended again. Until the first call there is no lease. */
   extendLease(untilEpochMs: number): void {
     this.#leaseUntil = Math.max(this.#leaseUntil ?? 0, untilEpochMs);
-    if (this.#helper?.running.size) send(this.#helper, { type: 'lease', leaseUntil: this.#leaseUntil });
+    const helper = this.#helper;
+    if (helper && helper.running.size + this.#children.size > 0)
+      send(helper, { type: 'lease', leaseUntil: this.#leaseUntil });
   }
 
-  async start(launch: Launch): Promise<DuplexChild> {
+  /** One that does a step's work `isLeased`, as a command is. A server that steps share is not. */
+  async start(launch: Launch, { isLeased = false } = {}): Promise<DuplexChild> {
     if (this.#isClosed) throw new StepFailure('cancelled', `Stopped before ${launch.file} started.`);
     const helper = this.#liveHelper();
     try {
       const { child, forget } = spawnRecorded(this.stateDir, launch, 'pipe');
       if (child.pid === undefined) throw (await once(child, 'error'))[0];
-      send(helper, { type: 'adopt', group: child.pid });
-      return this.#track(child, child.pid, forget);
+      send(helper, { type: 'adopt', group: child.pid, isLeased, leaseUntil: this.#leaseUntil });
+      return this.#track(child, child.pid, isLeased, forget);
     } catch (error) {
       throw launchFailure(launch, (error as NodeJS.ErrnoException).code ?? String(error));
     }
@@ -108,7 +109,7 @@ export class Supervisor {
     await this.#helper?.gone;
   }
 
-  #track(child: ChildProcess, group: number, forget: () => void): DuplexChild {
+  #track(child: ChildProcess, group: number, isLeased: boolean, forget: () => void): DuplexChild {
     const ended = once(child, 'exit').then(async () => {
       await terminateGroup(group);
       this.#children.delete(group);
@@ -129,7 +130,7 @@ export class Supervisor {
         await ended;
       },
     };
-    this.#children.set(group, duplex);
+    this.#children.set(group, { ...duplex, isLeased });
     return duplex;
   }
 
@@ -141,7 +142,7 @@ export class Supervisor {
       cwd: '/',
       env: {},
       // A fork costs less the less memory and the fewer threads the process has.
-      execArgv: ['--max-semi-space-size=1', '--single-threaded', '--v8-pool-size=1'],
+      execArgv: ['--max-semi-space-size=1', '--no-opt', '--single-threaded', '--v8-pool-size=1'],
       stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
     });
     const running: Helper['running'] = new Map();
@@ -154,7 +155,9 @@ export class Supervisor {
     const exited = new Promise((resolve) => child.on('exit', resolve).on('error', resolve));
     const helper = { process: child, running, gone: exited.then(() => this.#recoverFrom(running)) };
     this.#helper = helper;
-    for (const group of this.#children.keys()) send(helper, { type: 'adopt', group });
+    for (const [group, { isLeased }] of this.#children) {
+      send(helper, { type: 'adopt', group, isLeased, leaseUntil: this.#leaseUntil });
+    }
     return helper;
   }
 
