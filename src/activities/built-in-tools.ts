@@ -1,14 +1,14 @@
 import { z } from 'zod';
 import { StepFailure } from '../interpreter/failure.js';
-import { asText, clip, type JsonObject } from '../interpreter/json.js';
+import { asText, clip } from '../interpreter/json.js';
 import { appendEvents } from '../store/events.js';
 import { newId } from '../store/ids.js';
 import { decodeIfAny, encode } from '../store/json-text.js';
 import { lockRun } from '../store/runs.js';
 import type { Store } from '../store/store.js';
-import type { Effect } from './effect.js';
 import { anyJson, parseArguments } from './effects/arguments.js';
 import type { BuiltInTool } from './effects/tool.js';
+import { consoleLink, postNotice } from './notice.js';
 import type { Settings } from './settings.js';
 
 const keyed = z.object({
@@ -16,7 +16,7 @@ const keyed = z.object({
   value: anyJson.optional(),
 });
 
-export function builtInTools(store: Store, settings: Settings, http: Effect): Record<string, BuiltInTool> {
+export function builtInTools(store: Store, settings: Settings): Record<string, BuiltInTool> {
   return {
     pm_generate_ulid: { repeatSafe: true, run: async () => ({ ulid: newId() }) },
 
@@ -56,15 +56,11 @@ export function builtInTools(store: Store, settings: Settings, http: Effect): Re
         });
         const url = settings.config().notify?.url;
         if (!url) return null;
-        const json: JsonObject = { text, runId, status: 'running', link: consoleLink(settings, runId) };
-        const sent = await http.run({ method: 'POST', url: context.fillSecrets(url), json }, context);
-        if (sent.status === 'failed') throw new StepFailure(sent.error.category, `notify.url: ${sent.error.message}`);
+        const notice = { text, runId, status: 'running', link: consoleLink(settings, runId) };
+        const problem = await postNotice(settings, url, notice, context);
+        if (problem) throw new StepFailure('notify_failed', problem);
         return null;
       },
     },
   };
-}
-
-export function consoleLink(settings: Settings, runId: string): string {
-  return `${settings.publicUrl}/console/runs/${runId}`;
 }

@@ -1,11 +1,12 @@
 import type { EffectRequest, EffectResult } from '../interpreter/effect.js';
 import { evaluate, type Sealed } from '../interpreter/expression.js';
 import { clipError, type StepError, StepFailure, toStepError } from '../interpreter/failure.js';
-import { isJsonObject, type Json, type JsonObject } from '../interpreter/json.js';
+import { isJsonObject, type JsonObject } from '../interpreter/json.js';
+import { nestingProblem } from '../interpreter/limits.js';
 import type { EffectLog } from '../store/tables.js';
 import type { CallbackTokens } from './callback-tokens.js';
 import type { Effect, EffectContext } from './effect.js';
-import { fillSecrets, Redactor } from './redaction.js';
+import { fillSecrets, Redactor, redactResult } from './redaction.js';
 import type { Settings } from './settings.js';
 
 const logTailChars = 256 * 1024;
@@ -23,6 +24,11 @@ export function secretOf(settings: Settings, name: string): string {
   throw new StepFailure('secret_missing', `The secret ${name} is not set. Add a line ${name}=... to secrets.env.`);
 }
 
+/** Configuration text with its secrets in place, for use outside a step. */
+export function withSecrets(settings: Settings, text: string): string {
+  return fillSecrets(text, (name) => secretOf(settings, name));
+}
+
 /** One execution of an effect in this process. Sealed values exist only in here, and are redacted on the way out. */
 export class EffectCall {
   hasBegun = false;
@@ -31,6 +37,7 @@ export class EffectCall {
   private readonly redactor = new Redactor();
   private readonly sealedArgs: Sealed[] = [];
   private stoppedBy?: StepError;
+  private timer?: NodeJS.Timeout;
   private output = '';
   private outputCut = 0;
 
@@ -46,21 +53,20 @@ export class EffectCall {
   }
 
   async run(cwd: string): Promise<EffectResult> {
-    const { timeoutMs } = this.request;
     this.hasBegun = true;
-    const timeOut = () =>
-      this.stop({ category: 'timeout', message: `The step did not finish within ${(timeoutMs ?? 0) / 1000} s.` });
-    const timer = timeoutMs && setTimeout(timeOut, Math.min(timeoutMs, longestTimerMs));
+    if (this.request.timeoutMs) this.timeOutIn(this.request.timeoutMs);
     let result: EffectResult;
     try {
       this.controller.signal.throwIfAborted();
       result = await this.effect().run(this.args(), this.context(cwd));
+      const problem = nestingProblem("The step's result", result.status === 'continues' ? result.args : result.value);
+      if (problem) throw new StepFailure('output_too_large', problem, { retry: 'manual' });
     } catch (thrown) {
       result = { status: 'failed', error: toStepError(thrown, 'effect_failed') };
     }
-    clearTimeout(timer);
+    clearTimeout(this.timer);
     // Redacted before the message is cut, or the cut could leave half a secret.
-    result = this.redactor.json(result as Json) as EffectResult;
+    result = redactResult(result, (value) => this.redactor.json(value));
     if (result.status !== 'failed') return result;
     const retry = result.error.retry === 'never' ? 'never' : this.stoppedBy?.retry;
     return { ...result, error: clipError(this.stoppedBy ? { ...this.stoppedBy, retry } : result.error) };
@@ -80,6 +86,14 @@ export class EffectCall {
   log(): EffectLog | undefined {
     this.hasNewOutput = false;
     return this.output === '' ? undefined : { offset: this.outputCut, text: this.output };
+  }
+
+  private timeOutIn(leftMs: number): void {
+    const message = `The step did not finish within ${(this.request.timeoutMs ?? 0) / 1000} s.`;
+    this.timer =
+      leftMs > longestTimerMs
+        ? setTimeout(() => this.timeOutIn(leftMs - longestTimerMs), longestTimerMs)
+        : setTimeout(() => this.stop({ category: 'timeout', message }), leftMs);
   }
 
   private effect(): Effect {

@@ -18,15 +18,14 @@ import type { Service } from '../service/service.js';
 /** Every effect that a plan can name, and the tools that need no connection. */
 export function createEffects(service: Service, supervisor: Supervisor) {
   const { store, settings, connections } = service;
-  const http = httpEffect();
   const builtIns = {
-    ...builtInTools(store, settings, http),
+    ...builtInTools(store, settings),
     pm_session: sessionTool(store),
     pm_workflow: readOnly(pmWorkflowTool(service)),
   };
   const effects: Record<string, Effect> = {
     command: commandEffect(supervisor, settings, async (id) => (await requireSession(store.db, id)).directory),
-    http,
+    http: httpEffect(),
     tool: toolEffect(connections, builtIns),
     userTool: userToolEffect(supervisor, settings, (pin) => findUserTool(store.db, pin)),
     ...agentEffects({ store, settings, connections }, supervisor),

@@ -1,9 +1,4 @@
-import { consoleLink } from '../activities/built-in-tools.js';
-import { secretOf } from '../activities/effect-call.js';
-import { httpEffect } from '../activities/effects/http.js';
-import { fillSecrets, Redactor } from '../activities/redaction.js';
-import { messageOf } from '../interpreter/failure.js';
-import { type JsonObject, readPath } from '../interpreter/json.js';
+import { consoleLink, postNotice } from '../activities/notice.js';
 import {
   dropUnwantedNotifications,
   type NotificationRow,
@@ -37,7 +32,8 @@ export async function sendNotifications(service: Service): Promise<void> {
 async function attempt(service: Service, url: string, notification: NotificationRow): Promise<void> {
   const { id, runId, event, attempts } = notification;
   const run = await runToTellOf(service, notification);
-  const cause = run && (await post(service, url, id, bodyOf(service, run, notification)));
+  const context = { idempotencyKey: id, signal: AbortSignal.timeout(timeoutMs) };
+  const cause = run && (await postNotice(service.settings, url, bodyOf(service, run, notification), context));
   const retryInMs = cause ? retryDelaysMs[attempts - 1] : undefined;
   if (cause) {
     const next = retryInMs === undefined ? 'It is given up.' : 'It will be tried again.';
@@ -61,21 +57,4 @@ function bodyOf({ settings }: Service, run: RunRow, { event, status, step, categ
     run.family === 'crewhelm' ? `A Workflow ${happened[event]}` : `${run.workflowKey} ${happened[event]}${place}`;
   const link = consoleLink(settings, run.id);
   return { text: `${news.replace(/[<>@]/g, '')}: ${link}`, runId: run.id, status, link };
-}
-
-/** Gives the cause of a failure. That never quotes the URL or the answer: a webhook's URL is its credential. */
-async function post({ settings }: Service, template: string, id: string, json: JsonObject) {
-  const redactor = new Redactor();
-  try {
-    const url = fillSecrets(template, (name) => secretOf(settings, name));
-    redactor.add(url);
-    if (!URL.canParse(url) || !/^https?:/i.test(url)) return 'notify.url is not an http or https URL.';
-    const context = { idempotencyKey: id, signal: AbortSignal.timeout(timeoutMs) };
-    const result = await httpEffect().run({ method: 'POST', url, json }, context);
-    if (result.status !== 'failed') return undefined;
-    const status = Number(readPath(result.value, ['status']));
-    return status < 400 ? undefined : `notify.url answered ${status}.`;
-  } catch (thrown) {
-    return redactor.text(messageOf(thrown));
-  }
 }

@@ -1,4 +1,4 @@
-import { consoleLink } from '../../activities/built-in-tools.js';
+import { consoleLink } from '../../activities/notice.js';
 import { attemptUlid, waitUlid } from '../../interpreter/derived-ids.js';
 import { abridged, asText, clip, type Json, jsonBytes, readPath } from '../../interpreter/json.js';
 import { isEnded, isStopped, type RunError, type RunStatus } from '../../interpreter/state.js';
