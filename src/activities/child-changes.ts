@@ -10,9 +10,9 @@ import { decode, encode } from '../store/json-text.js';
 import { enterOutbox, sendMessage } from '../store/outbox.js';
 import { getRevision } from '../store/revisions.js';
 import { reopenRun, requestCancel, tellParent } from '../store/run-transitions.js';
-import { childrenOf, insertRun, runValues, summaryOf } from '../store/runs.js';
+import { childrenOf, insertRun, type NewRun, runValues, summaryOf } from '../store/runs.js';
 import type { Tx } from '../store/store.js';
-import type { RunRow } from '../store/tables.js';
+import type { ParentStep, RunRow } from '../store/tables.js';
 
 function findChild(tx: Tx, parent: RunRow, childRef: string): Promise<RunRow | undefined> {
   return childrenOf(tx.db, parent.id).where('parentRef', '=', childRef).executeTakeFirst();
@@ -74,25 +74,39 @@ async function createChild(tx: Tx, parent: RunRow, change: StartChild): Promise<
   const { stepKey, path, attemptRef, detached, childRef } = change;
   const item = change.item && { index: change.item.index, value: abridged(change.item.value, 1024) };
   const scope = (key: 'taskKey' | 'projectKey') => (typeof inputs[key] === 'string' ? inputs[key] : parent[key]);
-  const { family, actor, owner, cwd, retentionMs, contextRef, rootId } = parent;
-  const parentStep = encode({ stepKey, path, attemptRef, detached, item });
-  const child = await insertRun(tx, {
-    family,
-    actor,
-    owner,
-    cwd,
-    retentionMs,
-    contextRef,
-    taskKey: scope('taskKey'),
-    projectKey: scope('projectKey'),
-    origin: 'child',
+  const own = {
     revision,
     inputs,
     options: change.options,
     pins,
-    lineage: { rootId, parentId: parent.id, parentRef: childRef, parentStep, depth: parent.depth + 1 },
+    taskKey: scope('taskKey'),
+    projectKey: scope('projectKey'),
+  };
+  return insertChildRun(tx, parent, childRef, { stepKey, path, attemptRef, detached, item }, own);
+}
+
+/** A child has what `own` does not give from its parent. */
+export async function insertChildRun(
+  tx: Tx,
+  parent: RunRow,
+  parentRef: string,
+  step: ParentStep,
+  own: Pick<NewRun, 'revision'> & Partial<NewRun>,
+): Promise<RunRow> {
+  const { family, actor, owner, cwd, retentionMs, contextRef, taskKey, projectKey, rootId } = parent;
+  const inherited = { family, actor, owner, cwd, retentionMs, contextRef, taskKey, projectKey };
+  const lineage = { rootId, parentId: parent.id, parentRef, parentStep: encode(step), depth: parent.depth + 1 };
+  const child = await insertRun(tx, {
+    ...inherited,
+    inputs: {},
+    options: {},
+    pins: {},
+    ...own,
+    origin: 'child',
+    lineage,
   });
   await enterOutbox(tx, child);
+  const { stepKey, attemptRef } = step;
   await appendEvents(tx, parent, [
     { type: 'child_run_started', stepKey, attemptRef, detail: { childRunUlid: child.id } },
   ]);

@@ -11,6 +11,7 @@ import { appendEvents } from '../store/events.js';
 import { hashOf, newId } from '../store/ids.js';
 import { encode } from '../store/json-text.js';
 import { getRevision } from '../store/revisions.js';
+import { isBeingRetried } from '../store/runs.js';
 import type { Tx } from '../store/store.js';
 import type { DeliveryRow, RunRow, WaitRow } from '../store/tables.js';
 import { deliveriesOf, keptDelivery, latestOpening, useDelivery } from '../store/waits.js';
@@ -66,7 +67,9 @@ export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): 
   const hash = hashOf([outcome, payload]);
   const wait = await latestOpening(tx.db, run.id, waitId);
   const isPast = action === wakeUp && (await latestAttempt(tx.db, run.id, stepKey))?.status === 'completed';
-  const mayOpen = !isEnded(run.status) && !isPast && (!wait || wait.recurs === 1);
+  const isCutShort = wait?.status === 'timed_out' || wait?.status === 'cancelled';
+  const recurs = wait?.recurs === 1 || (isCutShort && isBeingRetried(run));
+  const mayOpen = !isEnded(run.status) && !isPast && (!wait || recurs);
   const isOpen = wait?.status === 'waiting';
   const earlier = isOpen ? undefined : await earlierDelivery(tx, run, waitId, mayOpen ? undefined : wait);
   if (earlier?.hash === hash && (earlier.round !== null || mayOpen)) return { is: 'duplicate', delivery: earlier };

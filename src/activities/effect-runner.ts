@@ -74,7 +74,9 @@ export class EffectRunner {
     await this.lease.ensureFresh();
     const claimed = await this.store.write(async (tx) => {
       const runs = tx.db.selectFrom('runs').leftJoin('outbox', 'outbox.runId', 'runs.id').where('id', '=', runId);
-      const run = await runs.select(['executionId', 'status', 'cwd', 'outbox.dueAt']).executeTakeFirst();
+      const read = runs.select(['executionId', 'status', 'cwd', 'outbox.dueAt']);
+      // The end of the run waits for this claim, and so finds it in the journal. SQLite has only one writer.
+      const run = await (this.store.isShared ? read.forShare('runs') : read).executeTakeFirst();
       if (run?.executionId !== executionId || isEnded(run.status)) return undefined;
       const record = { effect, stepKey, path, attempt, input: shownArgs(args) };
       return { ...run, claim: await claimEffect(tx, { runId, ref }, attemptRef, record, this.lease.workerId) };

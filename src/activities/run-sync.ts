@@ -89,7 +89,10 @@ export function syncRun(store: Store, { runId, executionId }: Execution, report:
     if (report.state && isCurrent) await saveState(tx, run, report.state);
     // A run does not stop with a message unread: it may be a cancel that has been acknowledged.
     const isPremature = messages.length > 0 && isStopped(summary.status);
-    if (isCurrent && !isPremature) await applySummary(tx, run, summary, { reportedAtLength: historyLength });
+    // It may have left one wait for the next without ever being seen to run.
+    const waitsAnew = summary.status === 'waiting' && report.changes.some(({ type }) => type === 'attempt');
+    const more = { reportedAtLength: historyLength, ...(waitsAnew && { statusSince: tx.now }) };
+    if (isCurrent && !isPremature) await applySummary(tx, run, summary, more);
     if (isEnded(run.status)) return { is: 'ended', summary: summaryOf(run) };
     if (isCurrent && messages.length === 0) await leaveOutbox(tx, run);
     return { is: 'synced', messages, children, isCurrent };

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { clip, type Json } from '../interpreter/json.js';
-import { innerSteps, type Plan, type Step } from '../interpreter/plan.js';
+import { innerSteps, iterates, type Plan, type Step } from '../interpreter/plan.js';
 import { appendEvents, hasEvent } from '../store/events.js';
 import { getRevision } from '../store/revisions.js';
 import type { Tx } from '../store/store.js';
@@ -8,7 +8,7 @@ import type { RunRow } from '../store/tables.js';
 import { receiveCallback, stepKeyOf } from './deliveries.js';
 
 /** A Temporal signal as it came. `id` stays the same when Temporal repeats the task that saw it. */
-export type RawSignal = { id: string; name: string; args: Json[] };
+export type RawSignal = { id: string; name: string; args: Json[]; problem?: string };
 
 const name = z.string().regex(/^[^\0]{1,1000}$/);
 const inputSignal = z.tuple([
@@ -23,7 +23,7 @@ const inputSignal = z.tuple([
 /** A signal that cannot be used changes nothing, and leaves an event that says why. */
 export async function receiveSignal(tx: Tx, run: RunRow, signal: RawSignal, era: string): Promise<void> {
   for (const type of ['signal_received', 'signal_rejected']) if (await hasEvent(tx, run.id, type, signal.id)) return;
-  const problem = await deliver(tx, run, signal, era);
+  const problem = signal.problem ?? (await deliver(tx, run, signal, era));
   const detail = { payload: { signal: clip(signal.name, 100), ...(problem && { reason: clip(problem, 1000) }) } };
   await appendEvents(tx, run, [{ type: problem ? 'signal_rejected' : 'signal_received', identity: signal.id, detail }]);
 }
@@ -53,8 +53,7 @@ async function deliver(tx: Tx, run: RunRow, signal: RawSignal, era: string): Pro
 function waitIdShape(plan: Plan, stepKey: string): string | undefined {
   const search = (step: Step, scope: string): string[] => {
     if (step.id === stepKey) return [scope + stepKey + (step.corridor ? '[]' : '')];
-    const iterates = step.action.kind === 'each' || step.action.kind === 'repeat';
-    return innerSteps(step).flatMap((inner) => search(inner, iterates ? `${scope}${step.id}[].` : scope));
+    return innerSteps(step).flatMap((inner) => search(inner, iterates(step) ? `${scope}${step.id}[].` : scope));
   };
   return [plan.body, ...(plan.finally ? [plan.finally] : [])].flatMap((root) => search(root, ''))[0];
 }

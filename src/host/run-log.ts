@@ -7,6 +7,7 @@ const lines: Record<string, [level: 'info' | 'warn', message: string]> = {
   workflow_cancelled: ['info', 'A run was cancelled.'],
   workflow_failed: ['warn', 'A run failed.'],
   workflow_blocked: ['warn', 'A run is blocked.'],
+  workflow_stalled: ['warn', 'A run is stalled: workers keep failing its next task.'],
   step_failed: ['warn', 'A step failed.'],
   step_retried: ['info', 'A run was retried.'],
 };

@@ -22,6 +22,8 @@ export const dynamicConfig = {
   'matching.numTaskqueueWritePartitions': 1,
   // Otherwise a run can continue as new only once a second.
   'history.workflowIdReuseMinimalInterval': '0s',
+  // A task that has timed out three times is given ever longer, by default up to 10 minutes, in which its run stands still.
+  'history.workflowTaskRetryMaxInterval': '20s',
   'frontend.enableServerVersionCheck': false,
 };
 

@@ -14,10 +14,6 @@ export type Claim =
   /** Taken over from a worker that lost its lease. Nobody knows how far the effect got. */
   | { is: 'orphan'; executions: number; stop?: StepError };
 
-function entry({ runId, ref }: EffectId) {
-  return { runId, ref };
-}
-
 export async function claimEffect(
   tx: Tx,
   id: EffectId,
@@ -25,7 +21,7 @@ export async function claimEffect(
   call: EffectCall,
   workerId: string,
 ): Promise<Claim> {
-  const claim = { ...entry(id), attemptRef, call: encode(call), workerId, executions: 1, startedAt: tx.now };
+  const claim = { ...id, attemptRef, call: encode(call), workerId, executions: 1, startedAt: tx.now };
   const insert = tx.db.insertInto('effects').values(claim);
   const { numInsertedOrUpdatedRows } = await insert.onConflict((conflict) => conflict.doNothing()).executeTakeFirst();
   if (numInsertedOrUpdatedRows) return { is: 'new' };
@@ -35,7 +31,7 @@ export async function claimEffect(
     .selectFrom('effects')
     .leftJoin('workers', 'workers.id', 'effects.workerId')
     .select(['result', 'stop', 'executions', 'workerId', 'leaseUntil'])
-    .where((where) => where.and(entry(id)))
+    .where((where) => where.and(id))
     .executeTakeFirstOrThrow();
   if (row.result !== null) return { is: 'recorded', result: decode(row.result) };
   if (row.workerId !== workerId && (row.leaseUntil ?? 0) > tx.now) return { is: 'held' };
@@ -46,7 +42,7 @@ export async function claimEffect(
 }
 
 function updateEffect(tx: Tx, id: EffectId) {
-  return tx.db.updateTable('effects').where((where) => where.and(entry(id)));
+  return tx.db.updateTable('effects').where((where) => where.and(id));
 }
 
 /**
@@ -77,7 +73,7 @@ export async function requestStop(tx: Tx, id: EffectId, error: StepError): Promi
   const result = encode<EffectResult>({ status: 'failed', error });
   await tx.db
     .insertInto('effects')
-    .values({ ...entry(id), executions: 0, result, startedAt: tx.now, endedAt: tx.now })
+    .values({ ...id, executions: 0, result, startedAt: tx.now, endedAt: tx.now })
     .onConflict((conflict) => conflict.columns(['runId', 'ref']).doUpdateSet({ stop: encode(error) }))
     .execute();
   tx.stopsEffects = true;

@@ -1,3 +1,4 @@
+import { sql } from 'kysely';
 import type { Message } from '../interpreter/protocol.js';
 import { decode, encode } from './json-text.js';
 import type { Db, Tx } from './store.js';
@@ -7,6 +8,8 @@ import type { RunRow } from './tables.js';
 const resendAfterMs = 2000;
 /** Temporal keeps what it has accepted. While no worker is up, each further signal only lengthens the history. */
 const remindAfterMs = 10 * 60 * 1000;
+
+const batch = { messages: 64, chars: 16 * 1024 * 1024 };
 
 type Addressee = Pick<RunRow, 'id' | 'rootId'>;
 
@@ -36,9 +39,13 @@ export async function sendMessage(tx: Tx, run: Addressee, message: Message): Pro
 
 export type NumberedMessage = { seq: number; message: Message };
 
+/** The next batch: one message, and more while they are few and small. A child's outcome can be 8 MiB. */
 export async function messagesAfter(db: Db, runId: string, seq: number): Promise<NumberedMessage[]> {
-  const unread = db.selectFrom('messages').selectAll().where('runId', '=', runId).where('seq', '>', seq);
-  const rows = await unread.orderBy('seq').limit(64).execute();
+  const unread = db.selectFrom('messages').where('runId', '=', runId).where('seq', '>', seq).orderBy('seq');
+  const sizes = await unread.select(sql<number>`length(body)`.as('chars')).limit(batch.messages).execute();
+  if (sizes.length === 0) return [];
+  while (sizes.length > 1 && sizes.reduce((total, { chars }) => total + chars, 0) > batch.chars) sizes.pop();
+  const rows = await unread.selectAll().limit(sizes.length).execute();
   return rows.map((row) => ({ seq: row.seq, message: decode(row.body) }));
 }
 
@@ -55,6 +62,15 @@ type OutboxEntry = { runId: string; dueAt: number };
 export async function postpone(tx: Tx, entry: OutboxEntry): Promise<void> {
   const update = tx.db.updateTable('outbox').set({ dueAt: tx.now + remindAfterMs });
   await update.where((where) => where.and(entry)).execute();
+}
+
+/** Runs that Temporal has been told of, and that have not answered. */
+export async function latestUnread(db: Db, now: number, limit: number): Promise<string[]> {
+  const postponed = db
+    .selectFrom('outbox')
+    .select('runId')
+    .where('dueAt', '>', now + 2 * resendAfterMs);
+  return (await postponed.orderBy('dueAt', 'desc').limit(limit).execute()).map(({ runId }) => runId);
 }
 
 export async function hasOutboxEntry(db: Db, column: 'runId' | 'rootId', id: string): Promise<boolean> {

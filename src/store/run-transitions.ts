@@ -1,7 +1,7 @@
 import type { StepError } from '../interpreter/failure.js';
 import { abridged } from '../interpreter/json.js';
 import type { Attempt, RunSummary } from '../interpreter/protocol.js';
-import { isEnded, isStopped, type Outcome, type Retry, type RunState } from '../interpreter/state.js';
+import { isEnded, isStopped, type Outcome, type Retry, type RunState, shownStatus } from '../interpreter/state.js';
 import { attemptsOf, recordAttempts } from './attempts.js';
 import { appendEvents } from './events.js';
 import { effectsOf, requestStop } from './journal.js';
@@ -36,7 +36,7 @@ export async function applySummary(
 
   await reconcileWithJournal(tx, run, error ?? { category: 'cancelled', message: 'The run ended.' });
   const detail = error && { payload: { category: error.category, message: error.message } };
-  const type = `workflow_${status === 'halted' ? 'blocked' : status}`;
+  const type = `workflow_${shownStatus(status)}`;
   const identity = `${summary.stops}`;
   const { stepKey, attemptRef, category } = error ?? {};
   await appendEvents(tx, run, [{ type, identity, stepKey, attemptRef, detail, logged: { category } }]);

@@ -1,9 +1,9 @@
 import { abridged, type JsonObject } from '../interpreter/json.js';
 import type { RunSummary } from '../interpreter/protocol.js';
-import type { RunOptions } from '../interpreter/state.js';
+import { isStopped, type RunOptions } from '../interpreter/state.js';
 import { appendEvents } from './events.js';
 import { newId } from './ids.js';
-import { decode, encode } from './json-text.js';
+import { decode, decodeIfAny, encode } from './json-text.js';
 import type { Revision } from './revisions.js';
 import type { Db, Tx } from './store.js';
 import type { RunRow, RunValuesRow } from './tables.js';
@@ -117,4 +117,14 @@ export async function insertRun(
 
 export function summaryOf(run: RunRow): RunSummary {
   return { ...decode(run.summary), status: run.status };
+}
+
+/** A retry has been taken, and the run has not reported since it stopped. */
+export function isBeingRetried(run: RunRow): boolean {
+  return run.status === 'running' && isStopped(decode(run.summary).status);
+}
+
+/** The parent that waits for this run. Nothing waits for a root or a detached child. */
+export function awaitingParentId(run: RunRow): string | null {
+  return decodeIfAny(run.parentStep)?.detached ? null : run.parentId;
 }

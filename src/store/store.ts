@@ -36,7 +36,7 @@ export interface Tx {
 }
 
 /** Emitted after a commit, in the process that made it. */
-type Notices = { nudge: [runId: string]; stopEffects: []; changed: [rootId: string]; event: [StoredEvent] };
+type Notices = { nudge: [runId: string]; stopEffects: []; event: [StoredEvent] };
 
 export class Store {
   readonly db: Db;
@@ -72,10 +72,7 @@ export class Store {
     for (const runId of tx.toNudge) this.notices.emit('nudge', runId);
     for (const event of tx.events) this.notices.emit('event', event);
     if (tx.stopsEffects) this.notices.emit('stopEffects');
-    for (const rootId of tx.changed) {
-      this.watchers.emit(rootId);
-      this.notices.emit('changed', rootId);
-    }
+    for (const rootId of tx.changed) this.watchers.emit(rootId);
     return result;
   }
 

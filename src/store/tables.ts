@@ -129,7 +129,7 @@ export interface RunRow {
   expiresAt: number | null;
 }
 
-type ParentStep = {
+export type ParentStep = {
   stepKey: string;
   path: string;
   attemptRef: string;

@@ -12,6 +12,8 @@ import {
 } from '@temporalio/workflow';
 import type { Closed } from '../activities/contract.js';
 import { abridged, type Json } from '../interpreter/json.js';
+import { nestingProblem } from '../interpreter/limits.js';
+import { shownStatus } from '../interpreter/state.js';
 import { showSummary, stopReason } from './display.js';
 import { Driver, type Inbox } from './driver.js';
 import { type WorkflowInput, wakeSignal, workflowTaskTimeout } from './names.js';
@@ -33,7 +35,8 @@ export default async function holdfastRun(input: WorkflowInput | undefined): Pro
 
   setHandler(defineSignal(wakeSignal), wake);
   setDefaultSignalHandler((name, ...args) => {
-    inbox.signals.push({ id: `${executionId} ${signalsSeen++}`, name, args: args as Json[] });
+    const problem = nestingProblem('The signal', args);
+    inbox.signals.push({ id: `${executionId} ${signalsSeen++}`, name, args: problem ? [] : (args as Json[]), problem });
     wake();
   });
   setHandler(defineQuery('status'), () => statusOf(workflowId, driver));
@@ -76,7 +79,7 @@ function statusOf(runUlid: string, driver: Driver | undefined) {
   return {
     runUlid,
     workflowKey: workflowInfo().workflowType.replace(/^holdfast\./, ''),
-    status: summary?.status === 'halted' ? 'blocked' : (summary?.status ?? 'pending'),
+    status: shownStatus(summary?.status ?? 'pending'),
     currentStepKey: summary?.currentStep ?? null,
     waitingOn: summary?.waitingOn ?? [],
     errorJson: summary?.error ?? null,

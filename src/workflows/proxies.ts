@@ -25,8 +25,11 @@ export function ordinary(summary: string, heartbeats: boolean) {
   });
 }
 
-/** Temporal Web labels a local activity with its type and not its summary, so the type names the step. */
+/**
+ * Temporal Web labels a local activity with its type and not its summary, so the type names the step.
+ * A replay compares it, so it holds no text that is only for display.
+ */
 export function quickEffect(request: EffectRequest): ReturnType<Activities['default']> {
-  const type = `${request.effect}: ${summaryText(request.summary)}` as 'default';
+  const type = `${request.effect}: ${request.path}` as 'default';
   return local(request.summary)[type]({ local: true, request });
 }

@@ -38,7 +38,7 @@ const forgetfulJournal = () =>
   patchedBuild(
     'store/journal.js',
     'const claim = {',
-    "await tx.db.deleteFrom('effects').where((where) => where.and(entry(id))).execute(); const claim = {",
+    "await tx.db.deleteFrom('effects').where((where) => where.and(id)).execute(); const claim = {",
   );
 
 /** Runs a mixed load while parts of the deployment are killed and frozen, then audits it. */

@@ -1,11 +1,13 @@
 import { execFileSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import pg from 'pg';
 import { afterAll, describe, expect, test } from 'vitest';
 import which from 'which';
 import { hasPostgres, type Postgres, startPostgres } from '../support/postgres.js';
 import { useService } from '../support/service.js';
 import { startTemporal } from '../support/temporal.js';
 import { until } from '../support/until.js';
+import { patchedBuild } from './patched-build.js';
 import { post, runsOn } from './runs.js';
 
 /** While the store is out, a command ends, and a callback and a start are turned away. Nothing is lost by it. */
@@ -51,12 +53,34 @@ describe.skipIf(!which.sync('prlimit', { nothrow: true }))('SQLite', () => {
 describe.skipIf(!hasPostgres)('PostgreSQL', () => {
   let postgres: Postgres;
   afterAll(() => postgres?.stop());
-  const survive = outageTest(
-    useService(async () => {
-      postgres = await startPostgres();
-      return { env: { HOLDFAST_DATABASE_URL: postgres.url } };
-    }),
-  );
+  const service = useService(async () => {
+    postgres = await startPostgres();
+    return { env: { HOLDFAST_DATABASE_URL: postgres.url } };
+  });
+  const survive = outageTest(service);
+  const { start, read, stopped, temporal } = runsOn(service);
+
+  test('an effect that is claimed just as its run is terminated is listed', async () => {
+    const blocker = new pg.Client(postgres.url);
+    await blocker.connect();
+    const isBlocked = async (statement) => {
+      await blocker.query('select pg_stat_clear_snapshot()');
+      const blocked = "select 1 from pg_stat_activity where wait_event_type = 'Lock' and query like $1";
+      return (await blocker.query(blocked, [`${statement}%`])).rowCount > 0;
+    };
+    await blocker.query('begin; lock table effects in exclusive mode');
+    const runUlid = await start([{ id: 'work', shell: 'sleep 300' }]);
+    await until(() => isBlocked('insert into "effects"'));
+    await temporal().workflow.getHandle(runUlid).terminate();
+    await until(async () => (await isBlocked('update "runs"')) || (await read(runUlid)).run.status === 'failed');
+    await blocker.query('commit');
+
+    await stopped(runUlid);
+    expect((await read(runUlid, { includeSteps: true })).attempts).toMatchObject([{ stepKey: 'work' }]);
+    const ended = 'select 1 from effects where "runId" = $1 and result is not null';
+    await until(async () => (await blocker.query(ended, [runUlid])).rowCount === 1);
+    await blocker.end();
+  });
 
   test('a store that is away loses nothing', () =>
     survive(
@@ -90,5 +114,28 @@ describe('Temporal', () => {
 
     const runs = await Promise.all([late, answered, cancelled].map(stopped));
     expect(runs.map(({ status }) => status)).toEqual(['completed', 'completed', 'cancelled']);
+  });
+});
+
+describe('a build that cannot replay a run', () => {
+  const service = useService();
+  const { start, stopped, openWait, scratch } = runsOn(service);
+
+  test('is reported, and the build before it finishes the run', async () => {
+    const runUlid = await start([{ shell: 'true' }, { wait: {} }]);
+    const { callbackToken } = await openWait(runUlid);
+    const bundle = readFileSync(new URL('../../dist/workflow-bundle.js', import.meta.url), 'utf8');
+    const { path } = scratch();
+    writeFileSync(path, bundle.replace('${request.effect}: ', '${request.effect}! '));
+    const { env } = service;
+    service.env = { ...env, ...patchedBuild('host/worker.js', '../workflow-bundle.js', `file://${path}`) };
+    await service.restart();
+    await service.pm('input', { runUlid, callbackToken, payload: 7, waitSeconds: 0 });
+    await until(async () => (await service.pm('events', { runUlid, eventTypes: ['workflow_stalled'] })).events[0]);
+    await until(() => service.log.includes('A run is stalled'));
+
+    service.env = env;
+    await service.restart();
+    expect((await stopped(runUlid)).outputJson.payload).toBe(7);
   });
 });

@@ -1,4 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { latestUnread } from '../../store/outbox.js';
 import { findRuns, liveStatuses } from '../../store/run-search.js';
 import { findRun } from '../../store/runs.js';
 import { deleteExpired, purgeDeleted } from '../runs/deletion.js';
@@ -49,7 +50,7 @@ export class Reconciler {
     }
   }
 
-  /** A search finds terminated runs at once. Asking after each live run in turn finds the rest, such as deleted ones. */
+  /** Terminated runs, and runs that leave a message unread, are found at once. The rest are asked after in turn. */
   private async closeLostRuns(): Promise<void> {
     const { store, temporal } = this.service;
     const startedAt = Date.now();
@@ -57,7 +58,8 @@ export class Reconciler {
     if (suspects.length === 0 && !this.describedUpTo) return;
     this.describedUpTo = suspects[describedPerRound - 1]?.id;
     for (const run of suspects) await closeIfLost(this.service, run);
-    for (const runId of await temporal.terminatedSince(new Date(Math.max(0, this.searchedAt - visibilityLagMs)))) {
+    const terminated = await temporal.terminatedSince(new Date(Math.max(0, this.searchedAt - visibilityLagMs)));
+    for (const runId of [...terminated, ...(await latestUnread(store.db, startedAt, describedPerRound))]) {
       const run = await findRun(store.db, runId);
       if (run) await closeIfLost(this.service, run);
     }
