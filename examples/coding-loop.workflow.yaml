@@ -1,5 +1,6 @@
 # A coding agent does a task in a git worktree of its own. Failing tests go back to it, for up to four rounds.
-# Then a person decides. docs/sessions.md shows how to set up the Agent. In your repository:
+# Then a person decides, and an approved change is committed on the worktree's branch, for you to merge.
+# docs/sessions.md shows how to set up the Agent. In your repository:
 #
 #   holdfast run coding-loop.workflow.yaml -i task="Make the parser accept CRLF" -i tests="npm ci && npm test"
 schemaVersion: 1
@@ -12,9 +13,11 @@ workflow:
     tests: { type: string, default: npm test, description: A shell command that exits with 0 when all is well. }
     agent: { type: string, default: coder }
   outputs:
+    branch: { type: string, required: true, description: Take the change with `git merge BRANCH`. }
     worktree: { type: string, required: true }
     summary: { type: string, required: true }
   outputMappings:
+    branch: ${steps.commit.outputs.branch}
     worktree: ${steps.launch.outputs.worktree}
     summary: ${steps.code.outputs.summary}
   steps:
@@ -75,17 +78,45 @@ workflow:
         failures: ${steps.test.outputs.failures}
       onFailure: { action: loop_back, to: code, max: 4, exhausted: fail }
 
+    - key: stage
+      name: Stage the change
+      kind: tool
+      needs: [passing]
+      tool: { id: command, action: run }
+      inputs:
+        sourceSessionUlid: ${steps.launch.outputs.session}
+        command: git add --all && git diff --cached --stat --stat-count=50
+      outputs:
+        files: $.normalized.stdout
+
     - key: approve
       name: Approve the change
       kind: human_gate
-      needs: [passing]
+      needs: [stage]
       humanGate:
         prompt: |
-          The tests pass in ${steps.launch.outputs.worktree}. Accept the change?
+          The tests pass in ${steps.launch.outputs.worktree}. Commit the change?
 
+          ${steps.stage.outputs.files}
           ${steps.code.outputs.summary}
       waitsFor:
         kind: workflow_input
         expected: [approved, rejected]
         authorizedHandles: ["${runtime.actorHandle}"]
       onFailure: { action: fail }
+
+    - key: commit
+      name: Commit the change
+      kind: tool
+      needs: [approve]
+      tool: { id: command, action: run }
+      inputs:
+        sourceSessionUlid: ${steps.launch.outputs.session}
+        stdin: ${steps.code.outputs.summary}
+        command: |
+          set -e
+          git diff --cached --quiet ||
+            git -c user.name=${workflow.inputs.agent} -c user.email=holdfast@localhost commit --no-gpg-sign --file=- >&2
+          printf %s "$(git branch --show-current)"
+      outputs:
+        branch: $.normalized.stdout

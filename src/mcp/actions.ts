@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { messageOf } from '../interpreter/failure.js';
 import { isJsonObject, type JsonObject } from '../interpreter/json.js';
 import { type Access, requireAccess } from '../service/access.js';
 import { Refusal } from '../service/refusal.js';
@@ -37,6 +38,8 @@ export interface ActionTable extends Pick<Tool, 'name' | 'description' | 'pageHi
   requestId?: { name: string; ignores: string[] };
   /** Whether an argument that belongs to another action of the tool is passed over rather than refused. */
   sharesArguments?: boolean;
+  /** For a tool with no `help` action: a sentence that says where to look. */
+  helpElsewhere?: string;
 }
 
 export function actionTool(service: Service, table: ActionTable): Tool {
@@ -63,8 +66,9 @@ export function actionTool(service: Service, table: ActionTable): Tool {
     if (typeof actionName !== 'string') throw refusal('needs `action`.');
     const chosen = Object.hasOwn(actions, actionName) && actions[actionName];
     if (chosen) return chosen;
-    const formats = ' The formats are in pm_workflow help, topics "pipeline" and "format".';
-    throw refusal(`has no action "${actionName}".${actionName === 'help' ? formats : suggestion(actionName, names)}`);
+    const hint =
+      actionName === 'help' && table.helpElsewhere ? ` ${table.helpElsewhere}` : suggestion(actionName, names);
+    throw refusal(`has no action "${actionName}".${hint}`);
   }
 
   async function dispatch(raw: unknown, context: CallContext): Promise<object> {
@@ -102,8 +106,7 @@ export async function replyTo(service: Service, work: () => Promise<object>): Pr
     if (error instanceof Refusal)
       return { ok: false, error: { code: error.code, message: error.message }, ...error.extra };
     service.log.error({ err: error }, 'A tool call failed.');
-    const cause = error instanceof Error ? error.message : String(error);
-    const message = `The service could not carry out the call: ${cause}. Try again; with the same request id, nothing is done twice.`;
+    const message = `The service could not carry out the call: ${messageOf(error)}. Try again; with the same request id, nothing is done twice.`;
     return { ok: false, error: { code: 'unavailable', message } };
   }
 }

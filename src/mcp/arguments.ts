@@ -5,7 +5,7 @@ import { requireShallow } from '../service/nesting.js';
 import { Refusal } from '../service/refusal.js';
 import { fromJsonText } from '../service/runs/starting.js';
 
-/** PostgreSQL cannot store a NUL, and no name or reason needs one. */
+/** For names and reasons, none of which needs a NUL. */
 export function text(maxChars = 500) {
   return z
     .string()

@@ -94,13 +94,13 @@ describe('plans', () => {
   });
 
   test.each([
-    ['{ id: x, shell: ls }', false],
-    ['{ id: x, shell: ls, retry: 1 }', false],
+    ['{ id: x, shell: ls }', undefined],
+    ['{ id: x, shell: ls, retry: 1 }', undefined],
     ['{ id: x, shell: ls, retry: 2 }', true],
     ['{ id: x, tool: a.b, idempotent: true }', true],
     ['{ id: x, prompt: hi }', true],
     ['{ idempotent: true, parallel: [{ id: x, shell: ls }] }', true],
-    ['{ retry: 3, parallel: [{ id: x, shell: ls, idempotent: false }] }', false],
+    ['{ idempotent: true, parallel: [{ id: x, shell: ls, idempotent: false }] }', false],
   ])('%s is safe to repeat: %s', (step, repeatSafe) => {
     expect(stepOf(listOf(step), 'x').action.repeatSafe).toBe(repeatSafe);
   });
@@ -241,6 +241,7 @@ describe('faults', () => {
     [listOf('sleep: soon'), 'invalid_duration', 2, '30s'],
     [listOf('{ shell: ls, retry: { attempts: 2, delay: 9, max_delay: 1 } }'), 'invalid_value', 2, 'at least as long'],
     [listOf('{ shell: ls, retry: 2, idempotent: false }'), 'conflicting_keys', 2, 'Remove one'],
+    [listOf('{ repeat: 2, retry: 2, steps: [{ shell: ls, idempotent: false }] }'), 'conflicting_keys', 2, 'repeat_1'],
     [listOf(`{ each: [1], as: steps, steps: [${a}] }`), 'invalid_name', 2, 'another name'],
     [listOf(`{ each: [1], as: package, steps: [${a}] }`), 'invalid_name', 2, 'another name'],
     [listOf(`branch: [{ steps: [${a}] }, { steps: [{ set: 2 }] }]`), 'unreachable_arm', 2, 'move it to the end'],

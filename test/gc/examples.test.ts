@@ -4,13 +4,20 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { sendJson } from '../support/mock-http.js';
+import { useMockModel } from '../support/mock-model.js';
 import { useService } from '../support/service.js';
 import { pipelinesOf, post, uniqueName, useMockHttp } from './pipelines.js';
 
 const inRepository = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 const mock = useMockHttp();
+const model = useMockModel();
 const service = useService(() => ({
-  config: { workflowFolders: [inRepository('examples')], notify: { url: `${mock.url}/chat`, on: [] } },
+  config: {
+    workflowFolders: [inRepository('examples')],
+    notify: { url: `${mock.url}/chat`, on: [] },
+    models: model.models,
+    connections: { files: { command: inRepository('node_modules/.bin/mcp-server-filesystem'), args: [service.work] } },
+  },
   secrets: { DEPLOY_TOKEN: 'deploy-secret', EXPORT_TOKEN: 'export-secret' },
 }));
 const { gc } = service;
@@ -143,6 +150,17 @@ test.concurrent('backup leaves a whole archive or nothing', async () => {
   const { result } = await backUp();
   expect(readdirSync(to).map((name) => join(to, name))).toEqual([result]);
   expect(execFileSync('tar', ['-xzOf', result, './notes.txt']).toString()).toBe('Keep me.');
+});
+
+test.concurrent('summarize reads each file with a tool, asks a model, and reports what needs action', async () => {
+  const summaries = [true, false].map((needs_action) => ({ path: newFile(), summary: uniqueName(), needs_action }));
+  for (const { path, ...answer } of summaries) {
+    writeFileSync(path, `The text of ${path}`);
+    model.script(`The text of ${path}`, JSON.stringify(answer));
+  }
+  const reply = await gc('run', { workflow: 'summarize', params: { paths: summaries.map(({ path }) => path) } });
+  expect(reply).toMatchObject({ last_step: 'summaries', result: summaries });
+  expect(chat(reply.execution_id)).toEqual([`Needs action: ${summaries[0].path}`]);
 });
 
 test.concurrent('the first call in the manual goes as it says', async () => {

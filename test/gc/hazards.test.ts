@@ -34,13 +34,15 @@ const untilFile = (file: string) => ({ shell: `until test -e ${file}; do sleep 0
 /** A command whose grandchild ignores SIGTERM, and would write a marker once it is told to. */
 function stubborn() {
   const [pid, go, marker] = [newFile(), newFile(), newFile()];
+  const isDead = () => !linesOf(pid).map(Number).some(isAlive);
   const script = `trap "" TERM; echo $$ > ${pid}; ${untilFile(go).shell}; touch ${marker}`;
   return {
     step: { id: 'stubborn', shell: `(sh -c '${script}' &) ; sleep 600` },
     hasStarted: () => linesOf(pid).length > 0,
+    isDead,
     async expectDead() {
-      await until(() => !linesOf(pid).map(Number).some(isAlive));
       writeFileSync(go, '');
+      await until(isDead);
       expect(existsSync(marker)).toBe(false);
     },
   };
@@ -49,6 +51,7 @@ function stubborn() {
 describe.concurrent('files as people write them', () => {
   test.each([
     ['version: 1.10\nsteps: [{ set: 1 }]', 1],
+    ['steps:\n  - { each: [3.9, 3.10], steps: [{ set: 1 }] }', 2],
     ['steps: [{ set: 1 }]\nparams: { v: { type: string, default: 1.10 } }', 2],
   ])('a number that would lose its text is refused: %j', async (text, line) => {
     const { error } = await run(text);
@@ -309,20 +312,27 @@ describe.concurrent('callers', () => {
 });
 
 describe('stopping', () => {
-  test.concurrent.each(['timeout', 'cancel'])('a %s ends a grandchild that ignores SIGTERM', async (cause) => {
+  test.concurrent('a timeout ends a grandchild that ignores SIGTERM', async () => {
     const { step, hasStarted, expectDead } = stubborn();
-    const id = await start([{ ...step, timeout: cause === 'timeout' ? '2s' : '1h' }]);
+    // On a busy machine the time may be up before the grandchild exists.
+    while (!hasStarted()) expect((await run([{ ...step, timeout: '1s' }])).error.category).toBe('timeout');
+    await expectDead();
+  });
+
+  test.concurrent('a cancel ends a grandchild that ignores SIGTERM', async () => {
+    const { step, hasStarted, expectDead } = stubborn();
+    const id = await start([step]);
     await until(hasStarted);
-    if (cause === 'cancel') await gc('cancel', { id });
-    expect((await gc('wait', { id })).status).toBe(cause === 'timeout' ? 'failed' : 'cancelled');
+    expect((await gc('cancel', { id, timeout: 45 })).status).toBe('cancelled');
     await expectDead();
   });
 
   test('after a crash only an unsafe step in flight fails, and a parked run keeps its definition', async () => {
-    const { step, hasStarted, expectDead } = stubborn();
+    const { step, hasStarted, isDead } = stubborn();
     const tries = newFile();
     const workflow = write([hook, { set: 'as it was' }]);
     const parked = await gc('run', { workflow });
+    const halted = (await run([{ halt: 'Look.' }, { set: 'went on' }])).execution_id;
     const unsafe = await start([step]);
     const safe = await start([
       { shell: `echo x >> ${tries}; test $(wc -l < ${tries}) -gt 1 || sleep 600`, idempotent: true },
@@ -331,7 +341,7 @@ describe('stopping', () => {
     write([hook, { set: 'edited' }], workflow);
 
     await service.kill9();
-    await expectDead();
+    await until(isDead);
     // A newer build, whose compiler no longer takes the definition.
     const newer = patchedBuild(
       'definitions/compile.js',
@@ -349,6 +359,7 @@ describe('stopping', () => {
       reason: 'crashed-resume',
       error: { step: 'stubborn', category: 'interrupted' },
     });
+    expect(await again('resume', { id: halted })).toMatchObject({ status: 'complete', result: 'went on' });
     expect((await again('wait', { id: safe })).status).toBe('complete');
     expect(linesOf(tries)).toHaveLength(2);
   }, 150_000);

@@ -1,17 +1,32 @@
 import { writeFileSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { crewOf } from '../agents/crew.js';
 import type { Json } from '../support/mcp-client.js';
 import { sendJson } from '../support/mock-http.js';
 import { mockMcpStdio } from '../support/mock-mcp.js';
+import { useMockModel } from '../support/mock-model.js';
 import { isAlive } from '../support/processes.js';
 import { useService } from '../support/service.js';
 import { until } from '../support/until.js';
 import { cel, linesOf, pipelinesOf, post, uniqueName, useMockHttp } from './pipelines.js';
 
 const mock = useMockHttp();
-const service = useService({ config: { connections: { mock: mockMcpStdio() } } });
+const model = useMockModel();
+const service = useService(() => ({ config: { connections: { mock: mockMcpStdio() }, models: model.models } }));
 const { gc } = service;
 const { write, run, start, newFile, openWait, decide } = pipelinesOf(service);
+
+let agent: string;
+beforeAll(async () => {
+  agent = (await crewOf(service).agent()).handle;
+});
+
+/** A step that asks a model, which gives these answers. */
+function asking(type: string, ...answers: Json[]) {
+  const text = uniqueName();
+  const calls = model.script(text, ...answers);
+  return { step: type === 'prompt' ? { prompt: text } : { dispatch: agent, task: text }, calls };
+}
 
 /** The types that run a command, alone or inside. `gives` is their result when the command's is `value`. */
 const around: Record<string, { step(command: object): object; gives(value: string): unknown }> = {
@@ -23,7 +38,8 @@ const around: Record<string, { step(command: object): object; gives(value: strin
   call: { step: (command) => ({ call: write([command]) }), gives: (value) => value },
 };
 const commandTypes = Object.keys(around);
-const slowTypes = [...commandTypes, 'http', 'tool', 'wait', 'approve', 'sleep'];
+const modelTypes = ['prompt', 'dispatch'];
+const slowTypes = [...commandTypes, ...modelTypes, 'http', 'tool', 'wait', 'approve', 'sleep'];
 const allTypes = [...slowTypes, 'set', 'halt', 'fail'];
 
 function route(handler: (typeof mock.routes)[string]): string {
@@ -38,6 +54,10 @@ function endless(type: string): { step: object; starts?(): number; isWorking(): 
   if (type in around) {
     const step = around[type].step({ shell: `echo $$ >> ${file}; exec sleep 600` });
     return { step, starts: () => linesOf(file).length, isWorking: () => linesOf(file).map(Number).some(isAlive) };
+  }
+  if (modelTypes.includes(type)) {
+    const { step, calls } = asking(type, () => new Promise(() => {}));
+    return { step, starts: () => calls.length, isWorking: () => false };
   }
   if (type === 'tool') {
     const count = (word: string) => linesOf(file).filter((line) => line === word).length;
@@ -65,6 +85,7 @@ function failing(type: string): { step: object; category: string } {
   if (type === 'http') {
     return { step: { http: { url: route((_, response) => sendJson(response, {}, 503)) } }, category: 'http_error' };
   }
+  if (modelTypes.includes(type)) return { step: asking(type, { content: ' ' }).step, category: 'output_empty' };
   if (type === 'tool') return { step: { tool: 'mock.fail', with: { text: 'No.' } }, category: 'tool_failed' };
   if (type === 'set') return { step: { set: cel('fromJson("{}").absent') }, category: 'expression_error' };
   return { step: { ...endless(type).step, timeout: '100ms' }, category: 'timeout' };
@@ -135,7 +156,7 @@ describe.concurrent('retry', () => {
     expect(statusesOf(await gc('wait', { id, return: 'trace' }))).toEqual(['failed', 'failed', 'failed']);
   });
 
-  test.each([...commandTypes, 'http', 'tool'])('starts %s again after a timeout', async (type) => {
+  test.each([...commandTypes, ...modelTypes, 'http', 'tool'])('starts %s again after a timeout', async (type) => {
     const { step, isWorking } = endless(type);
     const reply = await run([{ id: 'it', timeout: '500ms', retry: { attempts: 2, delay: 0 }, ...step }], {
       return: 'trace',
@@ -323,6 +344,73 @@ describe.concurrent('results', () => {
     ];
     expect((await run(fanOut([1, 0, 1]))).result).toEqual([['0', null, '2'], [1]]);
     expect((await run(fanOut([0, 0, 1]))).error.path).toBe('all[1].shell_1_1');
+  });
+
+  test.each(['each', 'parallel'])('when one part of %s fails, the others finish and are not repeated', async (type) => {
+    const [file, go] = [newFile(), newFile()];
+    const slow = { id: 'slow', shell: `until test -e ${go}; do sleep 0.05; done; echo slow >> ${file}` };
+    const bad = { id: 'bad', shell: `test -e ${go}` };
+    const late = { shell: `echo late >> ${file}` };
+    const arms = [slow, bad, late].map((step, index) => ({ if: `item == ${index}`, steps: [step] }));
+    const fanOut = { each: 'range(3)', concurrency: 2, steps: [{ branch: arms }] };
+    const id = await start(type === 'each' ? [fanOut] : [{ parallel: [slow, bad] }, late]);
+    await until(async () => (await gc('context', { id, key: 'bad' })).meta?.status === 'failed');
+    expect((await gc('show', { id })).execution.status).toBe('running');
+    writeFileSync(go, '');
+    expect((await gc('wait', { id })).error.step).toBe('bad');
+    expect(linesOf(file)).toEqual(['slow']);
+    expect((await gc('resume', { id })).status).toBe('complete');
+    expect(linesOf(file)).toEqual(['slow', 'late']);
+  });
+
+  test('a list gives its last result that is not null, and a branch with no match gives null', async () => {
+    const none = { id: 'none', branch: [{ if: false, steps: [{ set: 0 }] }] };
+    const steps = [{ set: cel('[previous, index]') }, none];
+    const reply = await run([{ id: 'all', each: ['a', 'b'], steps }], { select: 'all,none' });
+    expect(reply.selected).toEqual({
+      all: [
+        [null, 0],
+        [[null, 0], 1],
+      ],
+      none: null,
+    });
+  });
+
+  test('a halt inside each stops at every item, and resume goes on after it', async () => {
+    const halted = await run([{ each: ['a', 'b'], steps: [{ halt: cel('item') }, { set: cel('item') }] }]);
+    const id = halted.execution_id;
+    expect([halted.message, (await gc('resume', { id })).message]).toEqual(['a', 'b']);
+    expect((await gc('resume', { id })).result).toEqual(['a', 'b']);
+  });
+
+  test.each([
+    [[], { status: 'failed', error: { category: 'unexpected_outcome' } }],
+    [[{ if: 'steps.hook.outcome == "no"', set: 'handled' }], { status: 'complete', result: 'handled' }],
+  ])('a wait checks its schema, and its second outcome before %j gives %j', async (later, outcome) => {
+    const wait = { outcomes: ['ok', 'no'], schema: { type: 'object', required: ['why'] } };
+    const { execution_id: id, waiting_on } = await run([{ id: 'hook', wait }, ...later]);
+    expect((await post(waiting_on[0].callback_url, { outcome: 'no' })).status).toBe(422);
+    await post(waiting_on[0].callback_url, { outcome: 'no', why: 'Full.' });
+    expect(await gc('wait', { id })).toMatchObject(outcome);
+  });
+
+  test('a wait that lists no outcomes takes any body as data', async () => {
+    const { execution_id: id, waiting_on } = await run([{ wait: {} }]);
+    await post(waiting_on[0].callback_url, { outcome: 'theirs' });
+    expect((await gc('wait', { id })).result).toEqual({ outcome: 'ok', payload: { outcome: 'theirs' } });
+  });
+
+  test('run gives the id, the start and a scratch folder; http and tool give what they got', async () => {
+    const reply = await run([
+      { id: 'dir', shell: `echo kept > ${cel('run.dir')}/note; cat ${cel('run.dir')}/note` },
+      { id: 'page', http: { url: route((_, response) => sendJson(response, [1], 201, { etag: 'v1' })) } },
+      { id: 'echo', tool: 'mock.echo', with: { n: 1 } },
+      { set: cel('[run.id, run.started_at, steps.dir, steps.page, steps.echo]') },
+    ]);
+    const { id, started_at } = (await gc('show', { id: reply.execution_id })).execution;
+    const page = { status: 201, headers: { etag: 'v1' }, body: [1] };
+    expect(reply.result).toMatchObject([id, expect.any(String), 'kept', page, { n: 1 }]);
+    expect(Date.parse(reply.result[1])).toBe(Date.parse(started_at));
   });
 
   test('repeat hands on previous, and fails when until is never met', async () => {

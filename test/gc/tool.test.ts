@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { statSync, writeFileSync } from 'node:fs';
+import { mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { openStore } from '../../src/store/open.js';
@@ -14,7 +14,7 @@ import { until } from '../support/until.js';
 import { cel, linesOf, pipelinesOf, post, uniqueName } from './pipelines.js';
 
 const model = useMockModel();
-const service = useService(() => ({ config: { models: model.models } }));
+const service = useService(() => ({ config: { models: model.models }, env: { HOME: service.work } }));
 const { gc, pm } = service;
 const { write, run, start, newFile, openWait, decide } = pipelinesOf(service);
 
@@ -76,6 +76,7 @@ describe.concurrent('arguments', () => {
     ['watch', {}, '`id`'],
     ['list', { status: 'done' }, 'completed'],
     ['list', { select: 'id,staus' }, 'Did you mean "status"'],
+    ['help', {}, 'pm_workflow help'],
     ['status', {}, 'Did you mean "show"'],
     ['run', { workflow: 'x', inputs: {} }, 'Did you mean "params"'],
     ['run', { workflow: 'x', from_step: 'a' }, '"resume"'],
@@ -117,8 +118,12 @@ describe.concurrent('arguments', () => {
     [{}, 'since'],
     [{ since: 'x', sinse: 'y' }, 'sinse'],
     [{ since: 'x', projects: [1] }, 'projects'],
+    [{ since: 'y' }, 'one of'],
   ])('the params %o are refused, and nothing starts', async (params, cause) => {
-    const declared = { since: { type: 'string', required: true }, projects: { type: 'list<string>', default: [] } };
+    const declared = {
+      since: { type: 'string', required: true, enum: ['x'] },
+      projects: { type: 'list<string>', default: [] },
+    };
     const workflow = write({ params: declared, steps: threeSteps });
     expect((await gc('run', { workflow, params })).error).toEqual({
       code: 'invalid_inputs',
@@ -255,6 +260,27 @@ describe.concurrent('choosing a workflow', () => {
     expect((await gc('run', { workflow: `${name}x` })).error.message).toContain(`Did you mean "${name}"`);
   });
 
+  test.each(['yaml', 'yml', 'json'])(
+    'a .%s file in the original tool’s folder runs, unless the home has its name',
+    async (extension) => {
+      const [folder, workflow] = [join(service.work, '.config/gc/workflows'), uniqueName()];
+      mkdirSync(folder, { recursive: true });
+      writeFileSync(join(folder, `${workflow}.${extension}`), '{"steps": [{"set": "theirs"}]}');
+      expect((await gc('run', { workflow })).result).toBe('theirs');
+      write([{ set: 'ours' }], workflow);
+      expect((await gc('run', { workflow })).result).toBe('ours');
+    },
+  );
+
+  test('a saved graph runs by its key', async () => {
+    const key = uniqueName();
+    const steps = [{ key: 'nap', name: 'Nap', kind: 'sleep', seconds: 0 }];
+    await pm('save_definition', {
+      definitionJson: { schemaVersion: 1, workflow: { key, name: key, version: '1.0.0', steps } },
+    });
+    expect(await gc('run', { workflow: key })).toMatchObject({ status: 'complete', last_step: 'nap' });
+  });
+
   test('only a local caller may give a path', async () => {
     const file = `${newFile()}.yaml`;
     writeFileSync(file, 'steps: [{ set: by path }]');
@@ -338,11 +364,14 @@ describe.concurrent('wait and watch', () => {
     const id = (await run(parked)).execution_id;
     const messages: unknown[] = [];
     const onprogress = ({ message }: Json) => messages.push(message);
-    const waited = await gc('wait', { id, timeout: 1, interval: 0.1 }, { onprogress });
-    expect(waited).toMatchObject({ ok: true, status: 'waiting', timed_out: true });
+    const holding = gc('wait', { id, timeout: 'none', interval: 0.1 }, { onprogress });
+    await until(() => messages.length >= 2);
     expect(messages.slice(0, 2)).toEqual(Array(2).fill(`status status=waiting step=hook id=${id}`));
+    const waited = await gc('wait', { id, timeout: 0.1 });
+    expect(waited).toMatchObject({ ok: true, status: 'waiting', timed_out: true });
     expect(await gc('watch', { id, timeout: 0.1 })).toMatchObject({ final_event: 'timeout', timed_out: true });
     expect((await post(waited.waiting_on[0].callback_url)).status).toBe(200);
+    expect((await holding).status).toBe('complete');
   });
 
   test('watch sends each event, holds through an approval, and returns the last', async () => {

@@ -23,6 +23,7 @@ function compileStep(step: OutlineStep, compilation: Compilation): Step {
   const expressions = new Expressions(compilation, step);
   const timeout = options.timeout ?? defaultTimeoutSeconds[step.type];
   const retry = retryOf(step, expressions, compilation);
+  refuseUnsafeRetry(step, compilation);
   return {
     id: step.id,
     name: options.name ?? step.id,
@@ -57,20 +58,26 @@ function retryOf(step: OutlineStep, expressions: Expressions, { diagnostics }: C
     );
   }
   const maxAttempts = attemptsOf(options);
-  if (maxAttempts === 1) return undefined;
-  if (options.idempotent === false) {
-    const message = '"retry" repeats the step, and "idempotent: false" says that this is not safe. Remove one.';
-    diagnostics.error([...step.path, 'idempotent'], 'conflicting_keys', message);
-  }
-  return { maxAttempts, initialMs, maxMs };
+  return maxAttempts === 1 ? undefined : { maxAttempts, initialMs, maxMs };
 }
 
-/** The step decides, or else the nearest step around it that says anything. */
-function isRepeatSafe(step: OutlineStep): boolean {
-  const verdicts = [...step.enclosing.map((outer) => outer.step), step].map(
+/** Outermost first. */
+const withEnclosing = (step: OutlineStep) => [...step.enclosing.map((outer) => outer.step), step];
+
+function refuseUnsafeRetry(step: OutlineStep, { diagnostics }: Compilation): void {
+  const { idempotent }: StepOptions = step.fields;
+  const retried = idempotent === false && withEnclosing(step).findLast(({ fields }) => attemptsOf(fields) > 1);
+  if (!retried) return;
+  const message = `The "retry" of "${retried.id}" repeats this step, and "idempotent: false" says that this is not safe. Remove one.`;
+  diagnostics.error([...step.path, 'idempotent'], 'conflicting_keys', message);
+}
+
+/** The step decides, or else the nearest step around it that says anything. Undefined leaves it to the effect. */
+function isRepeatSafe(step: OutlineStep): boolean | undefined {
+  const verdicts = withEnclosing(step).map(
     ({ fields }: { fields: StepOptions }) => fields.idempotent ?? (attemptsOf(fields) > 1 || undefined),
   );
-  return step.type === 'prompt' || (verdicts.findLast((verdict) => verdict !== undefined) ?? false);
+  return step.type === 'prompt' || verdicts.findLast((verdict) => verdict !== undefined);
 }
 
 function behaviourOf(step: OutlineStep, expressions: Expressions, compilation: Compilation): Behaviour {

@@ -75,12 +75,12 @@ export async function stopOf(service: Service, run: RunRow): Promise<Stop> {
 export async function standingOf({ service, caller }: ActionContext, run: RunRow) {
   const waits = isStopped(run.status) ? [] : await waitingOn(service, run, caller);
   return {
-    ...(waits.length > 0 && { waiting_on: waits.map((wait) => waitOf(run, wait)) }),
+    ...(waits.length > 0 && { waiting_on: waits.map(waitOf) }),
     ...(run.cancelRequested === 1 && !isEnded(run.status) && { cancel_requested: true }),
   };
 }
 
-function waitOf({ family }: RunRow, wait: Record<string, unknown> & { until?: number }) {
+function waitOf(wait: Record<string, unknown> & { until?: number }) {
   return {
     step: wait.stepKey,
     path: wait.path,
@@ -89,8 +89,7 @@ function waitOf({ family }: RunRow, wait: Record<string, unknown> & { until?: nu
     until: isoTime(wait.until) ?? undefined,
     outcomes: wait.outcomes,
     callback_url: wait.callbackUrl,
-    // An Agent's request for approval may quote its private work.
-    prompt: family === 'crewhelm' ? undefined : wait.prompt,
+    prompt: wait.prompt,
     console_url: wait.consoleUrl,
     command: wait.command,
   };

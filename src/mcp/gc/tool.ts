@@ -44,6 +44,7 @@ export function gcWorkflowTool(service: Service): Tool {
     actions: { ...runActions, ...listActions, ...readActions, ...tidyActions, ...schedules },
     requestId: { name: 'request_id', ignores: ['timeout', 'async', 'return', 'select'] },
     sharesArguments: true,
+    helpElsewhere: 'The formats are in pm_workflow help, topics "pipeline" and "format".',
     pageHint,
   });
 }
