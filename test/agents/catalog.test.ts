@@ -1,3 +1,5 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { useMockModel } from '../support/mock-model.js';
 import { useService } from '../support/service.js';
@@ -46,6 +48,9 @@ describe('the six tools', () => {
       expect((await service.call('crewhelm_change_agents', form)).agent).toMatchObject({ ...input, model: 'default' });
     expect((await crew.readAgents('list', { name: input.name, limit: '2' })).agents).toHaveLength(2);
     expect(await crew.work('start_workflw')).toMatchObject(refusal('invalid_request', /Did you mean "start_workflow"/));
+    expect(await service.call('crewhelm_change_agents', { kind: 'create', ...input })).toMatchObject(
+      refusal('invalid_request', /{"operation": {"kind": "create"/),
+    );
   });
 
   test('obey the access levels, ahead of any lookup', async () => {
@@ -103,6 +108,28 @@ describe('Agents', () => {
     expect(await crew.work('start_workflow', { agent: newer, ...plan })).toMatchObject(refusal('agent_unavailable'));
   });
 
+  test('can be changed by handle, one field at a time, and say what they lack', async () => {
+    const agent = await crew.agent({ allow: ['read'] });
+    expect(await crew.agents('replace', { agent: agent.handle, model: 'strong' })).toMatchObject({
+      agent: { ...agent, revision: 2, model: 'strong' },
+      warning: expect.stringContaining('no model "strong"'),
+    });
+    expect(await crew.agents('replace', { agent: agent.handle, model: 'openai' })).not.toHaveProperty('warning');
+  });
+
+  test.each([
+    ['UTF-16', Buffer.from('Be brief.', 'utf16le'), /not UTF-8/],
+    ['Windows-1252', Buffer.from('Café.', 'latin1'), /not UTF-8/],
+    ['blank', '\ufeff\r\n', /is empty/],
+    ['too large', 'x'.repeat(300_000), /the limit/],
+  ])('cannot run with a Skill that is %s', async (_, content, cause) => {
+    const skill = unique('skill');
+    mkdirSync(join(service.home, 'skills', skill), { recursive: true });
+    writeFileSync(join(service.home, 'skills', skill, 'SKILL.md'), content);
+    const reply = await crew.work('run', { agent: await crew.agent({ skills: [skill] }), message: 'Hi.' });
+    expect(reply).toMatchObject(refusal('capability_unavailable', cause));
+  });
+
   test('can be named as the actor of a run', async () => {
     const definitionYaml = 'steps: [{set: 1}]\nname: acted';
     const reply = await service.pm('test_definition', { definitionYaml, actorHandle: (await crew.agent()).handle });
@@ -112,7 +139,7 @@ describe('Agents', () => {
 
 describe('Briefs', () => {
   test('keep each revision as it was', async () => {
-    const created = await crew.brief('\ufeff# One\n');
+    const created = await crew.brief('\ufeff# One\r\n');
     const { id, name } = created.brief;
     expect(created).toMatchObject({ applied: true, version: { revision: 1, sizeBytes: 6, contentTrust: 'untrusted' } });
     const same = { brief: created, mediaType: 'text/markdown', content: '# One\n' };
@@ -206,4 +233,17 @@ describe('start_workflow', () => {
     expect((await crew.ended(replies[0].workflow)).completedStages).toBe(8);
     expect(calls).toHaveLength(8);
   });
+});
+
+test('a direct Run starts once for twenty requests with one key, and its key then fits no other', async () => {
+  const message = unique('question');
+  const calls = model.script(message, 'Done.');
+  const request = { agent: await crew.agent(), message, requestKey: unique('key') };
+  const replies = await Promise.all(Array.from({ length: 20 }, () => crew.work('run', request)));
+  expect(replies.filter(({ created }) => created)).toHaveLength(1);
+  const { runId } = (await crew.runEnded(replies[0].run.runId)).run;
+  replies.push(await crew.work('run', request));
+  expect(replies.map(({ run }) => run.runId)).toEqual(Array(21).fill(runId));
+  expect(await crew.work('run', { ...request, message: 'Other.' })).toMatchObject(refusal('idempotency_conflict'));
+  expect(calls).toHaveLength(1);
 });

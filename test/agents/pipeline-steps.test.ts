@@ -34,7 +34,16 @@ const failedWith = (category: string, message = /./) => ({
   error: { category, message: expect.stringMatching(message) },
 });
 
-describe.each(['default', 'openai', 'anthropic'])('prompt on the %s model', (modelKey) => {
+test.concurrent('prompt gives up after six tries, and does not quote its key', async () => {
+  const prompt = unique('prompt');
+  const calls = model.script(prompt, httpError(503, { message: 'No luck for literal-openai-key.' }));
+  expect(await run([{ prompt, model: 'openai' }])).toMatchObject(
+    failedWith('model_unavailable', /6 times.*No luck for \[redacted]/),
+  );
+  expect(calls).toHaveLength(6);
+});
+
+describe.concurrent.each(['default', 'openai', 'anthropic'])('prompt on the %s model', (modelKey) => {
   const ask = (prompt: string, more: object = {}) => run([{ prompt, model: modelKey, ...more }]);
 
   test('gives the text of one call', async () => {
@@ -50,6 +59,20 @@ describe.each(['default', 'openai', 'anthropic'])('prompt on the %s model', (mod
     expect(await ask(prompt)).toMatchObject({ status: 'complete', result: 'At last.' });
     expect(calls).toHaveLength(3);
     expect(calls[2].at).toBeGreaterThanOrEqual(calls[1].at + 2000);
+  });
+
+  test('asks for a shorter reply where the server refuses the length', async () => {
+    const prompt = unique('prompt');
+    const message = {
+      default: "This model's maximum context length is 8192 tokens. However, you requested 16400 tokens.",
+      openai: 'max_output_tokens is too large: 16384.',
+      anthropic: 'max_tokens: 16384 > 4096, which is the maximum allowed number of output tokens.',
+    }[modelKey];
+    const calls = model.script(prompt, ({ maxTokens = 0 }) =>
+      maxTokens > 4096 ? httpError(400, { message }) : 'Short.',
+    );
+    expect(await ask(prompt)).toMatchObject({ status: 'complete', result: 'Short.' });
+    expect(calls.map(({ maxTokens }) => maxTokens)).toEqual([16_384, 8192, 4096]);
   });
 
   test.each([400, 401])('tries a %i once, even where the step has retries', async (status) => {
@@ -98,13 +121,17 @@ describe('prompt', () => {
     expect(calls).toHaveLength(2);
   });
 
-  test('gives up after six tries, and does not quote its key', async () => {
+  test('gives up on a server that refuses even the shortest reply', async () => {
     const prompt = unique('prompt');
-    const calls = model.script(prompt, httpError(503, { message: 'No luck for literal-openai-key.' }));
-    expect(await run([{ prompt, model: 'openai' }])).toMatchObject(
-      failedWith('model_unavailable', /6 times.*No luck for \[redacted]/),
-    );
-    expect(calls).toHaveLength(6);
+    const calls = model.script(prompt, httpError(400, { message: 'This exceeds the maximum context length.' }));
+    expect(await run([{ prompt, retry: 3 }])).toMatchObject(failedWith('model_failed', /maximum context length/));
+    expect(calls.map(({ maxTokens }) => maxTokens)).toEqual([16_384, 8192, 4096, 2048, 1024]);
+  });
+
+  test('fails with a short message where the server gives one of 3 MB', async () => {
+    const prompt = unique('prompt');
+    model.script(prompt, httpError(400, { message: 'x'.repeat(3_000_000) }));
+    expect(await run([{ prompt }])).toMatchObject(failedWith('model_failed', /^.{0,2000}$/s));
   });
 
   test('gives up on a wait that its time does not allow', async () => {
@@ -117,7 +144,7 @@ describe('prompt', () => {
   test('times out, and a retry is a new call', async () => {
     const [prompt, never] = [unique('prompt'), held()];
     model.script(prompt, never.answer, 'Second.');
-    expect(await run([{ prompt, timeout: '2s', retry: { attempts: 2, delay: '10ms' } }])).toMatchObject({
+    expect(await run([{ prompt, timeout: '2s', retry: { attempts: 5, delay: '10ms' } }])).toMatchObject({
       result: 'Second.',
     });
     never.release('Too late.');
@@ -146,6 +173,26 @@ describe('prompt', () => {
     const log = effectLog(service);
     expect(await run([{ shell: `echo ran > ${log.file}` }, step])).toMatchObject(refusal('preflight_failed', message));
     expect(log.lines()).toEqual([]);
+  });
+});
+
+describe.concurrent.each(['prompt', 'dispatch'])('the policy of a %s step', (kind) => {
+  const stepOf = async (text: string) =>
+    kind === 'prompt' ? { prompt: text } : { dispatch: (await crew.agent()).handle, task: text };
+
+  test('times out, and on_error lets the run go on', async () => {
+    const [text, never] = [unique('text'), held()];
+    model.script(text, never.answer);
+    const step = { ...(await stepOf(text)), timeout: '300ms' };
+    expect(await run([step])).toMatchObject(failedWith('timeout'));
+    expect((await run([{ ...step, on_error: 'continue' }, { set: 'went on' }])).result).toBe('went on');
+    never.release('Too late.');
+  });
+
+  test('retries with a new call', async () => {
+    const text = unique('text');
+    model.script(text, ' ', 'Second.');
+    expect((await run([{ ...(await stepOf(text)), retry: { attempts: 2, delay: '10ms' } }])).result).toBe('Second.');
   });
 });
 

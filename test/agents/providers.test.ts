@@ -1,10 +1,11 @@
 // What each provider insists on, checked in the bytes that are sent to it. The mock model lets all of this pass.
 import { fileURLToPath } from 'node:url';
 import { afterAll, describe, expect, test } from 'vitest';
+import { tablesMentioning } from '../support/graph-store.js';
 import type { Json } from '../support/mcp-client.js';
 import { sendJson, startMockHttp } from '../support/mock-http.js';
 import { useService } from '../support/service.js';
-import { crewOf } from './crew.js';
+import { crewOf, historyOf } from './crew.js';
 
 const http = await startMockHttp();
 afterAll(() => http.close());
@@ -15,7 +16,12 @@ const models = Object.fromEntries(
 );
 models['openai-compatible'].baseUrl += '/v1';
 const awkward = { command: process.execPath, args: [fileURLToPath(new URL('awkward-server.mjs', import.meta.url))] };
-const service = useService({ config: { models, connections: { awkward } } });
+const secret = 'hunter2/"key"';
+const astray = { provider: 'openai-compatible', model: 'm', baseUrl: http.url, apiKey: '${{ secrets.KEY }}' };
+const service = useService({
+  config: { models: { ...models, astray }, connections: { awkward } },
+  secrets: { KEY: secret },
+});
 const crew = crewOf(service);
 
 /** Runs a Workflow of two stages. The server gives these replies in order, and then repeats the last. */
@@ -113,6 +119,15 @@ describe('a compatible server', () => {
       expect(messages[2]).toEqual({ role: 'assistant', content: null, ...first });
       expect(messages[4]).toEqual({ role: 'assistant', content: null, tool_calls: [call] });
     }
+  });
+
+  test('that is not at its baseUrl is named, with the path and its own words, and without the key', async () => {
+    http.routes['/chat/completions'] = ({ headers: { authorization = '' } }, response) =>
+      sendJson(response, { detail: 'No such route.', authorization, link: encodeURIComponent(authorization) }, 404);
+    const { failure, runUlid } = await crew.ended(await crew.start(await crew.agent({ model: 'astray' }), 'Find it.'));
+    expect(failure.message).toMatch(/"astray".*404.*No such route.*redacted.*\/chat\/completions.*ends in \/v1/s);
+    expect(failure.message + service.log + (await historyOf(service, runUlid))).not.toContain('hunter2');
+    expect(await tablesMentioning(service, 'hunter2')).toEqual([]);
   });
 
   test.each(['error', 'insufficient_system_resource'])('is asked again after a reply that ends in %s', async (why) => {

@@ -69,7 +69,7 @@ describe('the tool gate', () => {
     await until(() => Date.now() > askedAt + 3000);
 
     expect(await decide(runUlid, 'rejected', 'Not like that.')).toMatchObject({ ok: true });
-    await crew.when(asking, ({ status }) => calls.length === 2 && status === 'waiting');
+    await crew.when(asking, ({ pendingApproval }) => pendingApproval);
     expect(calls[1].results).toEqual(['An operator rejected this call. Not like that.']);
     expect(log.lines()).toEqual([]);
     expect((await service.cli(['show', runUlid])).stdout).toContain('PRIVATE input');
@@ -143,7 +143,8 @@ describe('the tool gate', () => {
       agent: await crew.agent({ connections: [{ name: 'frail', allow: '*' }] }),
       message,
     });
-    await until(async () => (await service.pm('get_run', { runUlid: run.runUlid })).run.status === 'waiting');
+    const asking = await crew.readWork('inspect_run', { runId: run.runId, waitSeconds: 50 });
+    expect(asking.run.pendingApproval.tool).toBe('frail.die');
     expect(calls[2].results).toEqual([
       expect.stringContaining('600000 bytes'),
       expect.stringContaining('may or may not'),

@@ -10,6 +10,9 @@ import { until } from '../support/until.js';
 import { definitionOf, flowsOf, initRepository, input, launch, reviewed, sessionOf, tool, unique } from './flows.js';
 
 const fake = useFakeAcpAgent();
+const coder = fake.model('load');
+/** Leaves a process that ignores SIGTERM, and then becomes the agent. */
+const stubborn = `(trap '' TERM; exec sleep 600) <&- >&- 2>&- & echo $! > stubborn.pid; exec "$0" "$@"`;
 const service = useService({
   config: {
     models: {
@@ -17,6 +20,7 @@ const service = useService({
       resuming: fake.model('resume'),
       forgetful: fake.model('never'),
       absent: { provider: 'acp', command: 'no-such-coding-agent' },
+      stubborn: { ...coder, command: 'sh', args: ['-c', stubborn, coder.command, ...coder.args] },
       broken: { provider: 'acp', command: 'sh', args: ['-c', 'echo "please log in" >&2; exit 3'] },
     },
     connections: { tools: mockMcpStdio() },
@@ -32,6 +36,7 @@ beforeAll(async () => {
 
 const coding = (steps: object[], fields: object = {}, more: object = {}) =>
   launch('s', { agentHandle, prompt: doing(...steps), ...fields }, more);
+const stubbornPid = (cwd: string) => Number(readFileSync(join(cwd, 'stubborn.pid'), 'utf8'));
 const kinds = (runUlid: string) => fake.events(runUlid, 'new', 'load', 'resume').map(({ event }) => event);
 const answers = (runUlid: string) => fake.events(runUlid, 'permission').map(({ answer }) => answer);
 
@@ -134,13 +139,24 @@ describe.concurrent('a turn', () => {
     expect(fake.events(runUlid, 'cancel').map(({ pid }) => isAlive(pid))).toEqual([false]);
   });
 
-  test('an abort returns once the agent is gone', async () => {
+  test.each(['completed', 'cancelled', 'blocked'])('that is %s leaves no process behind', async (status) => {
+    const { s } = await flows.outputs([coding([], { launcherConfigKey: 'stubborn', run: false })]);
+    const prompt = doing(status === 'completed' ? { say: 'Done.' } : { hang: true });
+    const step = input('next', s.session.sessionUlid, prompt, { timeoutSeconds: status === 'blocked' ? 5 : 0 });
+    const { runUlid } = await flows.start([step], { waitSeconds: 0 });
+    const pid = await until(() => stubbornPid(s.session.worktreePath));
+    if (status === 'cancelled') await service.pm('cancel', { runUlid });
+    expect((await flows.stopped(runUlid)).status).toBe(status);
+    expect(isAlive(pid)).toBe(false);
+  });
+
+  test('an abort returns once the agent is gone, and the run of its detached turn has ended', async () => {
     const { s } = await flows.outputs([coding([{ hang: true }], {}, { detached: true })]);
     const turnRun = s.input.turnClientRequestId;
     const { pid } = await until(() => fake.events(turnRun, 'hanging')[0]);
     await flows.outputs([tool('stop', 'pm_session', 'abort', { sessionUlid: s.session.sessionUlid })]);
     expect(isAlive(pid)).toBe(false);
-    expect((await flows.stopped(turnRun)).errorJson.category).toBe('session_aborted');
+    expect((await service.pm('get_run', { runUlid: turnRun })).run.errorJson.category).toBe('session_aborted');
   });
 
   test('an agent that dies is not started again unasked, whatever the step says', async () => {
@@ -209,6 +225,7 @@ describe.concurrent('other steps', () => {
     const workflow = await crew.start(await crew.agent(), 'Look into it.', { stages });
     const { run } = await service.pm('get_run', { runUlid: workflow.runUlid, waitSeconds: 50 });
     expect(run.waitingOn).toMatchObject([{ stepKey: 'stage_1', prompt: expect.stringContaining('private-title') }]);
+    expect((await crew.inspect(workflow)).pendingApproval.tool).toBe('fetch: private-title');
     await flows.decide(run.runUlid, 'approved');
     const ended = await crew.ended(workflow);
     expect(ended.status).toBe('completed');
@@ -249,11 +266,17 @@ describe.concurrent('examples/coding-loop.workflow.yaml', () => {
 test('a crash of the service kills the agent, closes its request, and leaves the turn to a person', async () => {
   const allowed = join(service.home, unique('allowed'));
   const { runUlid } = await flows.start([
-    coding([{ unless: allowed, ask: 'execute' }, { say: 'Done.' }], {}, { idempotent: true }),
+    coding(
+      [{ unless: allowed, ask: 'execute' }, { say: 'Done.' }],
+      { launcherConfigKey: 'stubborn' },
+      { idempotent: true },
+    ),
   ]);
-  const [{ pid }] = fake.events(runUlid, 'prompt');
+  const [{ pid, cwd }] = fake.events(runUlid, 'prompt');
+  const pids = [pid, stubbornPid(cwd)];
+  expect(pids.map(isAlive)).toEqual([true, true]);
   await service.kill9();
-  await until(() => !isAlive(pid));
+  await until(() => !pids.some(isAlive));
   await service.start();
 
   expect(await flows.stopped(runUlid)).toMatchObject({ status: 'blocked', errorJson: { category: 'interrupted' } });

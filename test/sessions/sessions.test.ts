@@ -157,6 +157,29 @@ describe.concurrent('turns', () => {
     expect(run).toMatchObject({ status: 'blocked', errorJson: { category: 'unexpected_outcome' } });
   });
 
+  test.each([
+    ['session', { action: 'launch_prompt', prompt: 'Work.' }],
+    ['review', { action: 'launch_reviewer', taskKey: 'T-4' }],
+  ])('a %s step times out, and fails its run if it says so', async (kind, fields) => {
+    const never = held();
+    const { agentHandle } = await scripted([never.answer]);
+    const policy = { timeoutSeconds: 1, onFailure: { action: 'fail' }, ...(kind === 'review' && reviewed) };
+    const run = await flows.start([
+      { key: 's', kind, [kind]: { ...fields, agentHandle, worktree: { disabled: true } }, ...policy },
+    ]);
+    expect(run).toMatchObject({ status: 'failed', errorJson: { category: 'timeout' } });
+    never.release('Late.');
+  });
+
+  test('autoRetry sends a failed turn again, in the same session', async () => {
+    const { agentHandle, calls } = await scripted([' ', 'Second.']);
+    const { s } = await flows.outputs([
+      launch('s', { agentHandle, prompt: 'Work.' }, { autoRetry: { maxAttempts: 2 } }),
+    ]);
+    expect(s.input.payload.message).toBe('Second.');
+    expect(calls[1].text.match(/Work\./g)).toHaveLength(2);
+  });
+
   test('a secret reaches the model of its turn, and nothing that is kept', async () => {
     const { agentHandle, calls } = await scripted([({ prompt }) => `Echo: ${prompt}`]);
     const { s, next } = await flows.outputs([
@@ -288,7 +311,7 @@ describe.concurrent('pm_session', () => {
 describe.concurrent('worktrees', () => {
   test('a launch gets its own, which commands and other sessions share', async () => {
     const head = git(service.work, 'rev-parse', 'main');
-    git(service.work, 'branch', 'release');
+    git(service.work, 'update-ref', 'refs/heads/release', head);
     const { a, b, shared, read } = await flows.outputs([
       launch('a', { run: false, worktree: { baseRef: 'release', branchPrefix: 'agents' } }),
       launch('b', { run: false }),
@@ -338,7 +361,7 @@ describe.concurrent('worktrees', () => {
     expect(code).toBe(0);
     expect(sessions.filter(({ worktreePath }) => !existsSync(worktreePath))).toEqual([clean]);
     expect(stdout + stderr).toContain(edited.worktreePath);
-    expect(git(service.work, 'branch', '--list', `*${clean.sessionUlid}`)).toBe('');
+    expect(git(service.work, 'for-each-ref', 'refs/heads/holdfast')).not.toContain(clean.sessionUlid);
     expect((await flows.start([input('next', edited.sessionUlid, 'Hello?')])).errorJson.category).toBe(
       'session_not_found',
     );

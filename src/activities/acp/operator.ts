@@ -2,9 +2,9 @@ import { EventEmitter, once } from 'node:events';
 import { abridged, asText, clip, type Json } from '../../interpreter/json.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { sendMessage } from '../../store/outbox.js';
-import { lockRun } from '../../store/runs.js';
 import type { WaitRow } from '../../store/tables.js';
 import { cancelWaitsOfAttempt, findRound, insertWait } from '../../store/waits.js';
+import { lockLiveRun } from '../agents/runtime.js';
 import type { AgentTurn } from '../agents/turn.js';
 import type { TurnClock } from './turn-clock.js';
 
@@ -78,8 +78,7 @@ export class Operator {
     const waitId = `${ref}/ask/${++this.asked}`;
     const opening = { waitId, round: waitId, stepKey, path, attemptRef, outcomes: ['approved', 'rejected'], gate };
     return dependencies.store.write(async (tx) => {
-      const run = await lockRun(tx, runId);
-      if (!run || run.endedAt) throw new Error('The run has ended.');
+      const run = await lockLiveRun(tx, runId);
       await sendMessage(tx, run, { type: 'asking', ref, waitId });
       return insertWait(tx, run, opening, 'waiting');
     });

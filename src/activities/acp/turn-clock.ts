@@ -1,4 +1,4 @@
-import { type AgentTurn, exhausted } from '../agents/turn.js';
+import type { AgentTurn } from '../agents/turn.js';
 
 /** Ends a coding agent's turn when its time is up, or when something else has gone wrong with it. */
 export class TurnClock {
@@ -29,8 +29,6 @@ export class TurnClock {
   }
 
   private run(): void {
-    const { assignment, remainingMs } = this.turn;
-    const timeUp = () => this.end(exhausted(`${assignment.persona.limits.maxDurationSeconds} s`));
-    this.timer = setTimeout(timeUp, Math.max(0, remainingMs));
+    this.timer = setTimeout(() => this.end(this.turn.outOfTime()), Math.max(0, this.turn.remainingMs));
   }
 }

@@ -10,8 +10,8 @@ import { type AgentTurn, exhausted } from './turn.js';
 
 const maxRetries = 5;
 const firstRetryMs = 500;
-/** Providers refuse a request for more than their model can give, and this much is within every current one. */
-const maxReplyTokens = 16_384;
+/** A server refuses a request for more than its model can give, and does not say beforehand how much that is. */
+const replyTokens = { most: 16_384, least: 1024 };
 const maxRequestBytes = 2 * 1024 * 1024;
 
 export function estimateTokens(value: unknown): number {
@@ -31,7 +31,10 @@ export async function modelTurn(turn: AgentTurn): Promise<EffectResult> {
   try {
     reply = await turn.beforeDeadline((signal) => callModel(apiModelOf(turn), request, signal));
   } catch (thrown) {
-    return retryLater(turn, thrown);
+    if (turn.context.signal.aborted || !(thrown instanceof StepFailure)) throw thrown;
+    if (thrown.error.category === 'token_limit_refused') return askForLess(turn, request, thrown);
+    if (thrown.error.category === 'model_unavailable') return retryLater(turn, thrown);
+    throw thrown;
   }
   progress.retries = 0;
   const { text, calls, reasoning } = turn.sealed.stored(reply);
@@ -57,15 +60,22 @@ function lastWords({ entries }: AgentTurn): string {
 function apiModelOf({ dependencies, assignment, context }: AgentTurn): ApiModel {
   const { provider, model, baseUrl, apiKey } = modelOf(dependencies.settings, assignment.persona) as ApiModel;
   const fill = (text: string | undefined) => text && context.fillSecrets(text);
-  return { provider, model: context.fillSecrets(model), baseUrl: fill(baseUrl), apiKey: fill(apiKey) };
+  return {
+    key: assignment.persona.modelKey,
+    provider,
+    model: context.fillSecrets(model),
+    baseUrl: fill(baseUrl),
+    apiKey: fill(apiKey),
+  };
 }
 
 async function requestOf(turn: AgentTurn): Promise<ModelRequest> {
-  const { usage, repairAttempted } = turn.progress;
+  const { usage, repairAttempted, maxReplyTokens = replyTokens.most } = turn.progress;
   const { maxModelTokens, maxInputTokens = Number.POSITIVE_INFINITY } = turn.assignment.persona.limits;
-  const entries = repairAttempted
-    ? turn.entries.slice(-1)
-    : [...(await historyBefore(turn.dependencies.store.db, turn.run)).map(withoutSignedReasoning), ...turn.entries];
+  const earlier = await historyBefore(turn.dependencies.store.db, turn.run);
+  // A repair has no tools, and still sees the whole conversation: it could otherwise only invent what is missing.
+  const own = repairAttempted ? turn.entries.map(withoutSignedReasoning) : turn.entries;
+  const entries = [...earlier.map(withoutSignedReasoning), ...own];
   const request = {
     ...turn.sealed.forModel({ system: turn.system, entries }),
     tools: repairAttempted ? [] : [...turn.runtimeTools, ...turn.tools],
@@ -93,10 +103,14 @@ function account({ progress, assignment }: AgentTurn, request: ModelRequest, rep
   if (usage.inputTokens > maxInputTokens) throw exhausted(`${maxInputTokens} input tokens`);
 }
 
-function retryLater(turn: AgentTurn, thrown: unknown): EffectResult {
-  if (turn.context.signal.aborted || !(thrown instanceof StepFailure)) throw thrown;
-  const { category, message, retryAfterMs = 0 } = thrown.error;
-  if (category !== 'model_unavailable') throw thrown;
+function askForLess(turn: AgentTurn, { maxOutputTokens }: ModelRequest, { message }: StepFailure): EffectResult {
+  if (maxOutputTokens <= replyTokens.least) throw new StepFailure('model_failed', message, { retry: 'manual' });
+  turn.progress.maxReplyTokens = 2 ** (Math.ceil(Math.log2(maxOutputTokens)) - 1);
+  return turn.next('model call');
+}
+
+function retryLater(turn: AgentTurn, { error }: StepFailure): EffectResult {
+  const { category, message, retryAfterMs = 0 } = error;
   const { progress } = turn;
   const waitMs = Math.max(firstRetryMs * 2 ** progress.retries, retryAfterMs);
   if (progress.retries >= maxRetries || waitMs >= turn.remainingMs) {

@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises';
 import { isAbsolute, join } from 'node:path';
 import which from 'which';
 import { StepFailure } from '../../interpreter/failure.js';
@@ -8,6 +7,7 @@ import type { Limits, Persona } from '../../store/agents/tables.js';
 import type { Db } from '../../store/store.js';
 import { secretNamesIn } from '../redaction.js';
 import type { ModelConfig, Settings } from '../settings.js';
+import { readSkill } from './skills.js';
 
 export const defaultLimits: Limits = {
   maxDurationSeconds: 900,
@@ -25,7 +25,7 @@ export async function activeAgent(db: Db, name: string): Promise<Agent> {
   const agent = await findAgent(db, name);
   if (agent?.status === 'active') return agent;
   if (agent) throw unavailable('agent_unavailable', `The Agent "${agent.handle}" is disabled. Create another.`);
-  const how = 'Create one with crewhelm_change_agents, or with `holdfast import`.';
+  const how = 'Create one with crewhelm_change_agents, or with `holdfast import NAME.agent.yaml`.';
   throw unavailable('agent_not_found', `There is no Agent "${name}". ${how}`);
 }
 
@@ -98,14 +98,4 @@ function requireSecrets(settings: Settings, config: unknown, category: string, w
   if (missing.length === 0) return;
   const lines = missing.map((name) => `${name}=...`).join('\n');
   throw unavailable(category, `${what} lacks a secret. Add to ${join(settings.home, 'secrets.env')}:\n${lines}`);
-}
-
-async function readSkill(home: string, name: string): Promise<Persona['skills'][number]> {
-  const file = join(home, 'skills', name, 'SKILL.md');
-  try {
-    const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(file));
-    return { name, text: text.replaceAll('\r\n', '\n').trim() };
-  } catch {
-    throw unavailable('capability_unavailable', `The Skill "${name}" cannot be read. Save it, as UTF-8, in ${file}.`);
-  }
 }

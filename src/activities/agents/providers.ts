@@ -1,6 +1,6 @@
 import { APICallError, generateText, jsonSchema, type LanguageModel } from 'ai';
 import { fetch as undiciFetch } from 'undici';
-import { messageOf, StepFailure } from '../../interpreter/failure.js';
+import { StepFailure } from '../../interpreter/failure.js';
 import { clip, type Json, type JsonObject } from '../../interpreter/json.js';
 import type { Entry, Reasoning, ToolRequest } from '../../store/agents/tables.js';
 import { retryAfterMs } from '../effects/http-response.js';
@@ -18,7 +18,11 @@ const leastOpenAiTokens = 16;
 /** The finish reasons with which compatible servers give status 200 to a reply that they could not complete. */
 const brokenOff = ['error', 'abort', 'aborted', 'insufficient_system_resource'];
 
-export type ApiModel = Exclude<ModelConfig, { provider: 'acp' }>;
+/** How servers say that the reply asked for, alone or with the request, is more than the model can hold. */
+const tokenLimitRefusal = /max[_ ]?(output|completion|new)?[_ ]?tokens|context[_ ](length|size|window)/i;
+
+/** `key` is its name under `models`. */
+export type ApiModel = Exclude<ModelConfig, { provider: 'acp' }> & { key: string };
 
 export type ModelRequest = {
   system: string;
@@ -41,7 +45,10 @@ type Generated = Awaited<ReturnType<typeof generate>>;
 /** The fields of OpenAI's two formats that the package does not pass on. */
 type ReplyBody = { status?: string; choices?: { message?: { reasoning_content?: string | null } }[] };
 
-/** Asks for one reply. It throws `model_unavailable` where another try may succeed, and else `model_failed`. */
+/**
+ * Asks for one reply. It throws `model_unavailable` where another try may succeed, `token_limit_refused` where a try
+ * for a shorter reply may, and else `model_failed`.
+ */
 export async function callModel(config: ApiModel, request: ModelRequest, signal: AbortSignal): Promise<ModelReply> {
   const reply = await generate(config, request, signal)
     .catch((thrown) => {
@@ -128,23 +135,29 @@ async function languageModel({ provider, model, baseUrl, apiKey }: ApiModel): Pr
   return (await import('@ai-sdk/openai')).createOpenAI(options).responses(model);
 }
 
-function failureOf(thrown: unknown, { apiKey = '' }: ApiModel): StepFailure {
+function failureOf(thrown: unknown, { key, apiKey = '' }: ApiModel): StepFailure {
   // A key that is written in config.yaml itself is not known to be a secret anywhere else.
   const redactor = new Redactor();
   redactor.add(apiKey);
-  const { statusCode, responseHeaders, isRetryable } = APICallError.isInstance(thrown) ? thrown : ({} as APICallError);
-  const said = clip(redactor.text(messageOf(thrown)), 1000);
-  if (statusCode === undefined || statusCode < 300) {
+  const shown = (text: string) => clip(redactor.text(text), 1000);
+  const error = APICallError.isInstance(thrown) ? thrown : undefined;
+  if (!error?.statusCode || error.statusCode < 300) {
     const { text } = networkCause(thrown);
-    const mayPass = isRetryable || thrown instanceof TypeError || /ECONN|UND_ERR/.test(text);
-    return new StepFailure(
-      mayPass ? 'model_unavailable' : 'model_failed',
-      `The model call failed: ${clip(redactor.text(text), 1000)}`,
-    );
+    const mayPass = error?.isRetryable || thrown instanceof TypeError || /ECONN|UND_ERR/.test(text);
+    const message = `The call of the model "${key}" failed: ${shown(text)}`;
+    return new StepFailure(mayPass ? 'model_unavailable' : 'model_failed', message);
   }
-  const message = `The model's server answered with status ${statusCode}: ${said}`;
-  if (!isRetryable) return new StepFailure('model_failed', message, { retry: 'manual' });
-  return new StepFailure('model_unavailable', message, {
-    retryAfterMs: retryAfterMs(responseHeaders?.['retry-after']),
-  });
+  const { statusCode, responseHeaders } = error;
+  // The package has a message only for a body in the provider's own format.
+  const said = error.data ? error.message : error.responseBody?.trim() || error.message;
+  const message = `The server of the model "${key}" answered with status ${statusCode}: ${shown(said)}`;
+  if (error.isRetryable)
+    return new StepFailure('model_unavailable', message, {
+      retryAfterMs: retryAfterMs(responseHeaders?.['retry-after']),
+    });
+  if ([400, 422].includes(statusCode) && tokenLimitRefusal.test(said))
+    return new StepFailure('token_limit_refused', message);
+  const path = shown(new URL(error.url).pathname);
+  const advice = `\nThe request went to ${path}. Check \`model\` in config.yaml, and \`baseUrl\`, which usually ends in /v1.`;
+  return new StepFailure('model_failed', statusCode === 404 ? message + advice : message, { retry: 'manual' });
 }

@@ -68,7 +68,7 @@ export class AgentTurn {
     if (this.remainingMs <= 0) throw this.outOfTime();
   }
 
-  private outOfTime(): StepFailure {
+  outOfTime(): StepFailure {
     return exhausted(`${this.assignment.persona.limits.maxDurationSeconds} s`);
   }
 
@@ -164,7 +164,12 @@ export class AgentTurn {
       isOurs = await this.dependencies.store.write(async ({ db, now }) => {
         const update = db.updateTable('agentRuns').set({ ...changes, version: version + 1 });
         const { numUpdatedRows } = await update.where('id', '=', id).where('version', '=', version).executeTakeFirst();
-        const place = (index: number) => ({ agentRunId: id, seq: this.savedEntries + index, runId, at: now });
+        const place = (index: number) => ({
+          agentRunId: id,
+          seq: this.savedEntries + index,
+          runId,
+          at: changes.endedAt ?? now,
+        });
         const rows = entries.map((entry, index) => ({ ...place(index), entry: encode(entry) }));
         if (numUpdatedRows && rows.length > 0) await db.insertInto('transcripts').values(rows).execute();
         return numUpdatedRows > 0;

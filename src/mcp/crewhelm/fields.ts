@@ -19,9 +19,19 @@ export const label = trimmed(80).refine((value) => !/\p{Cc}/u.test(value), 'remo
 export const prose = (maxChars: number) => text(maxChars).refine((value) => value.trim() !== '', 'it is blank');
 export const paging = (byDefault = 10) => ({ cursor: id.optional(), limit: count(25, byDefault) });
 
-/** Other fields are passed over, so that what a tool returned can be sent back as it is. */
-export const agent = z.object({ id, revision }).describe('An Agent as it was returned, at its current revision.');
-export const workflow = z.object({ workflowId: id, revision }).describe('A Workflow as it was returned.');
+export const handle = z
+  .string()
+  .regex(/^[\p{L}\p{N}][\p{L}\p{M}\p{N}._-]{0,99}$/u, 'use letters, digits, dots, dashes and underscores');
+
+/* Other fields of an object are passed over, so that what a tool returned can be sent back as it is. */
+
+export const agent = z
+  .union([z.object({ id, revision }), handle], 'give an Agent as it was returned, {id, revision}, or its handle')
+  .transform((given) => (typeof given === 'string' ? { id: given } : given))
+  .describe('An Agent as it was returned, at its current revision; or its handle.');
+export const workflow = z
+  .object({ workflowId: id, revision }, 'give a Workflow as it was returned, or {workflowId, revision}')
+  .describe('A Workflow as it was returned.');
 
 const current = z.object({ id, currentRevision: revision });
 export const brief = z
@@ -64,8 +74,10 @@ export const outputContract = z
     z.strictObject({
       kind: z.literal('json'),
       schema: z.strictObject({
-        name: z.string().regex(/^[A-Za-z][\w-]{0,63}$/),
-        version: z.string().regex(/^[A-Za-z\d][\w.-]{0,31}$/),
+        name: z.string().regex(/^[A-Za-z][\w-]{0,63}$/, 'use a letter, then up to 63 of A-Z a-z 0-9 _ -'),
+        version: z
+          .string('give text, such as "1"')
+          .regex(/^[A-Za-z\d][\w.-]{0,31}$/, 'use up to 32 of A-Z a-z 0-9 . _ -'),
         jsonSchema,
       }),
     }),

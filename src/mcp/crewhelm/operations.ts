@@ -44,7 +44,12 @@ export function operationTool(service: Service, { operations, ...facts }: Operat
   }
 
   async function dispatch(raw: unknown, context: CallContext): Promise<object> {
-    const { request, name, input, operation } = parseArguments(envelope, isJsonObject(raw) ? raw : {}, facts.name);
+    const given = isJsonObject(raw) ? raw : {};
+    if (given.kind || given.action) {
+      const message = `Put the call inside \`operation\`: {"operation": {"kind": ${JSON.stringify(given.kind ?? given.action)}, ...}}.`;
+      throw new Refusal('invalid_request', message);
+    }
+    const { request, name, input, operation } = parseArguments(envelope, given, facts.name);
     if (operation) {
       if (input || name || (request && request !== 'execute'))
         throw new Refusal('invalid_request', 'Give either `operation`, or `request` with `name` and `input`.');

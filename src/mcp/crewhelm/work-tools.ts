@@ -65,6 +65,12 @@ const budget = z
 const conversation = z.object({ id, expectedRevision: revision });
 const confirm = flag.describe('True once the owner has agreed.');
 const content = { includeDeliverable: flag, offset: z.int().min(0).optional(), limitChars: amount.optional() };
+const waitSeconds = z
+  .number()
+  .min(0)
+  .max(300)
+  .default(0)
+  .describe('Hold the reply until it ends or needs an approval. Keep it under your call timeout.');
 const instant = z.iso.datetime({ offset: true }).optional();
 
 export const changeWork: OperationTable = {
@@ -129,7 +135,7 @@ export const changeWork: OperationTable = {
 export const inspectWork: OperationTable = {
   name: 'crewhelm_inspect_work',
   description:
-    'Read the Workflows and Runs of Agents. inspect_workflow takes {workflowId, includeDeliverable?}; inspect_run takes {runId}.',
+    'Read the Workflows and Runs of Agents. inspect_workflow takes {workflowId, includeDeliverable?, waitSeconds?}; inspect_run takes {runId, waitSeconds?}.',
   readOnly: true,
   operations: {
     list_workflows: action({
@@ -141,8 +147,10 @@ export const inspectWork: OperationTable = {
     inspect_workflow: action({
       summary: "A Workflow's stages, usage, failure and deliverable. Prompts and content come only when asked for.",
       access: 'view',
-      args: { workflowId: id, includePrompts: flag, ...content },
-      run: async (asked, { service, caller }) => ({ workflow: await inspectWorkflow(service, caller, asked) }),
+      args: { workflowId: id, includePrompts: flag, ...content, waitSeconds },
+      run: async (asked, { service, caller, signal }) => ({
+        workflow: await inspectWorkflow(service, caller, asked, signal),
+      }),
     }),
     list_runs: action({
       summary: 'List Runs, newest first, without their output.',
@@ -166,8 +174,9 @@ export const inspectWork: OperationTable = {
         ...content,
         timelineCursor: z.int().min(0).default(0),
         timelineLimit: count(50, 20),
+        waitSeconds,
       },
-      run: (asked, { service }) => inspectAgentRun(service, asked),
+      run: (asked, { service, signal }) => inspectAgentRun(service, asked, signal),
     }),
     list_conversations: action({
       summary: 'List the conversations of direct Runs, most recent first.',

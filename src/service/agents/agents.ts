@@ -1,5 +1,5 @@
 import equal from 'fast-deep-equal';
-import { defaultLimits } from '../../activities/agents/persona.js';
+import { defaultLimits, personaOf } from '../../activities/agents/persona.js';
 import { type Agent, findAgent, putAgent } from '../../store/agents/agents.js';
 import type { AgentDefinition, AgentRow, Limits } from '../../store/agents/tables.js';
 import { audit } from '../../store/events.js';
@@ -9,14 +9,23 @@ import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
 import { containing, type Paging, pageBy } from './listing.js';
+import { findingOf } from './preflight-checks.js';
 import { isoTime } from './run-view.js';
 
-export type AgentRef = { id: string; revision: number };
+/** `id` may be a handle. Without `revision`, whichever is current. */
+export type AgentRef = { id: string; revision?: number };
 
 export type AgentFields = Pick<AgentDefinition, 'name' | 'instructions'> &
   Partial<Omit<AgentDefinition, 'executionLimits'>> & { executionLimits?: Partial<Limits> };
 
-const defaults = { model: 'default', skills: [], allow: [], connections: [], capabilities: [] };
+const defaults = {
+  model: 'default',
+  skills: [],
+  allow: [],
+  connections: [],
+  capabilities: [],
+  executionLimits: defaultLimits,
+};
 
 export async function requireAgent(db: Db, id: string): Promise<Agent> {
   const agent = await findAgent(db, id);
@@ -26,7 +35,7 @@ export async function requireAgent(db: Db, id: string): Promise<Agent> {
 
 export async function requireCurrentAgent(db: Db, { id, revision }: AgentRef): Promise<Agent> {
   const agent = await requireAgent(db, id);
-  if (agent.revision !== revision) {
+  if (revision && revision !== agent.revision) {
     const message = `The Agent is at revision ${agent.revision}, not ${revision}. Inspect it, and use the Agent that is returned.`;
     throw new Refusal('revision_conflict', message);
   }
@@ -38,26 +47,39 @@ export async function createAgent(service: Service, request: Request, fields: Ag
   const { result, isRepeat } = await once(service, request, async (tx) => {
     await tx.lock('agents');
     const handle = fields.handle ?? (await handleFor(tx.db, fields.name));
-    const executionLimits = { ...defaultLimits, ...fields.executionLimits };
-    return save(tx, request, { ...defaults, ...fields, handle, executionLimits });
+    return save(
+      tx,
+      request,
+      revised({ ...defaults, name: fields.name, instructions: fields.instructions, handle }, fields),
+    );
   });
-  return { created: !isRepeat, agent: await inspectAgent(service, result) };
+  return { created: !isRepeat, ...(await savedView(service, result)) };
 }
 
 /** A field that is left out keeps its value, so that a client that does not know of grants cannot drop them. */
-export async function replaceAgent(service: Service, request: Request, ref: AgentRef, fields: AgentFields) {
+function revised(before: AgentDefinition, changes: Partial<AgentFields>): AgentDefinition {
+  return { ...before, ...changes, executionLimits: { ...before.executionLimits, ...changes.executionLimits } };
+}
+
+/** An Agent may be saved ahead of what it names, so what is missing is only a warning here. */
+async function savedView(service: Service, ref: AgentRef) {
+  const current = await requireAgent(service.store.db, ref.id);
+  const missing = await findingOf(() => personaOf(service.settings, current));
+  return { agent: await inspectAgent(service, ref), warning: missing && `It cannot run yet. ${missing.message}` };
+}
+
+export async function replaceAgent(service: Service, request: Request, ref: AgentRef, fields: Partial<AgentFields>) {
   const { result, isRepeat } = await once(service, request, async (tx) => {
     await tx.lock('agents');
     const { definition: before, ...row } = await requireCurrentAgent(tx.db, ref);
-    const executionLimits = { ...before.executionLimits, ...fields.executionLimits };
-    const definition = { ...before, ...fields, executionLimits };
+    const definition = revised(before, fields);
     if (equal(definition, before)) throw new Refusal('no_changes', 'The Agent is already as given.');
     return save(tx, request, definition, row);
   });
-  return { updated: !isRepeat, agent: await inspectAgent(service, result) };
+  return { updated: !isRepeat, ...(await savedView(service, result)) };
 }
 
-async function save(tx: Tx, request: Request, definition: AgentDefinition, previous?: AgentRow): Promise<AgentRef> {
+async function save(tx: Tx, request: Request, definition: AgentDefinition, previous?: AgentRow) {
   const holder = await findAgent(tx.db, definition.handle);
   if (holder?.status === 'active' && holder.id !== previous?.id) {
     const message = `The Agent ${holder.id} has the handle "${definition.handle}". Choose another, or replace that Agent.`;
@@ -85,7 +107,11 @@ export async function disableAgents(service: Service, request: Request, refs: Ag
     await tx.lock('agents');
     const receipts = [];
     for (const ref of refs) {
-      receipts.push({ agentId: ref.id, expectedRevision: ref.revision, outcome: await disable(tx, request, ref) });
+      receipts.push({
+        agentId: ref.id,
+        expectedRevision: ref.revision ?? null,
+        outcome: await disable(tx, request, ref),
+      });
     }
     return receipts;
   });
@@ -95,7 +121,7 @@ export async function disableAgents(service: Service, request: Request, refs: Ag
 async function disable(tx: Tx, request: Request, { id, revision }: AgentRef): Promise<string> {
   const agent = await findAgent(tx.db, id);
   if (!agent) return 'agent_not_found';
-  if (agent.revision !== revision) return 'revision_conflict';
+  if (revision && revision !== agent.revision) return 'revision_conflict';
   if (agent.status === 'disabled') return 'already_disabled';
   await tx.db.updateTable('agents').set({ status: 'disabled' }).where('id', '=', agent.id).execute();
   await audit(tx, request.caller.name, 'disable_agent', agent.id);
@@ -106,7 +132,7 @@ function shortView({ id, revision, name, handle, model, status, createdAt }: Age
   return { id, revision, name, handle, model, status, createdAt: isoTime(createdAt) };
 }
 
-export async function inspectAgent({ store: { db } }: Service, ref: { id: string; revision?: number }) {
+export async function inspectAgent({ store: { db } }: Service, ref: AgentRef) {
   const agent = await requireAgent(db, ref.id);
   const { revision = agent.revision } = ref;
   const revisions = db.selectFrom('agentRevisions').select('definition').where('agentId', '=', agent.id);

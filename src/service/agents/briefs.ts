@@ -34,12 +34,12 @@ async function lockCurrent(tx: Tx, { id, revision }: BriefVersion): Promise<Brie
 }
 
 function checked({ mediaType, content: given }: Content) {
-  const content = given.replace(/^\ufeff/, '');
+  const content = given.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
   const facts = fingerprint(content);
   const invalid = (problem: string) => new Refusal('invalid_request', `content: ${problem}.`);
   if (facts.sizeBytes === 0 || facts.sizeBytes > maxBriefBytes)
     throw invalid(`it is ${facts.sizeBytes} bytes, and a Brief holds 1 to ${maxBriefBytes}`);
-  const control = content.search(/(?![\t\r\n])\p{Cc}|\p{Surrogate}/u);
+  const control = content.search(/(?![\t\n])\p{Cc}|\p{Surrogate}/u);
   if (control >= 0) throw invalid(`character ${control + 1} is a control character or half a surrogate pair`);
   if (mediaType === 'application/json' && parseJsonText(content) === undefined) throw invalid('it is not JSON');
   if (credential.test(content)) {

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import {
   type AgentRunStanding,
   type AgentRunStatus,
@@ -14,18 +15,20 @@ import type { Service } from '../service.js';
 import { requireAgent } from './agents.js';
 import { type Paging, pageBy } from './listing.js';
 import {
-  approvalView,
   type ContentPage,
   contentView,
   conversationView,
   deliverableView,
   fingerprint,
   isoTime,
+  pendingApprovalOf,
   type RunDetails,
   runView,
   timelineOf,
   triggers,
 } from './run-view.js';
+
+const lookAgainMs = 200;
 
 function runNotFound(id: string): Refusal {
   return new Refusal('run_not_found', `There is no Run ${id}: the id is wrong, or it was deleted.`);
@@ -42,11 +45,12 @@ export interface RunInspection extends ContentPage {
   includeUsage: boolean;
   timelineCursor: number;
   timelineLimit: number;
+  waitSeconds: number;
 }
 
-export async function inspectAgentRun(service: Service, asked: RunInspection) {
+export async function inspectAgentRun(service: Service, asked: RunInspection, signal?: AbortSignal) {
   const { db } = service.store;
-  const run = await requireAgentRun(service, asked.runId);
+  const run = await heldAgentRun(service, asked, signal);
   const stored = db.selectFrom('agentRuns').select('assignment').where('id', '=', run.id);
   const assignment = decode((await stored.executeTakeFirstOrThrow(() => runNotFound(run.id))).assignment);
   const answer = await answerOf(db, run);
@@ -59,7 +63,7 @@ export async function inspectAgentRun(service: Service, asked: RunInspection) {
     run: {
       ...runView(run),
       temporalUrl: host && service.temporal.linkTo(host),
-      pendingApproval: approvalView(run),
+      pendingApproval: await pendingApprovalOf(db, run),
       ...(typeof answer === 'string' && { output: answer, outputTruncated: false }),
       ...(answer !== undefined &&
         typeof answer !== 'string' && {
@@ -80,6 +84,17 @@ export async function inspectAgentRun(service: Service, asked: RunInspection) {
     conversation: run.purpose === 'direct' ? conversationView(run) : undefined,
     ...(asked.includeDeliverable && contentView(answer, asked)),
   };
+}
+
+/** A stage's or a step's Run may end with no change to its run, so this looks again rather than watch that. */
+async function heldAgentRun(service: Service, { runId, waitSeconds }: RunInspection, signal?: AbortSignal) {
+  const deadline = Date.now() + waitSeconds * 1000;
+  for (;;) {
+    const run = await requireAgentRun(service, runId);
+    const isOver = run.endedAt !== null || Date.now() >= deadline || signal?.aborted;
+    if (isOver || (await pendingApprovalOf(service.store.db, run))) return run;
+    await delay(lookAgainMs);
+  }
 }
 
 function detailsOf({ details }: Assignment): Partial<RunDetails> {

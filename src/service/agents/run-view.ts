@@ -2,8 +2,10 @@ import { createHash } from 'node:crypto';
 import { stringify } from 'safe-stable-stringify';
 import { asText, type Json } from '../../interpreter/json.js';
 import type { AgentRunStanding } from '../../store/agents/agent-runs.js';
+import { awaitedCallOf } from '../../store/agents/approvals.js';
 import type { BriefRef, Entry, OutputContract } from '../../store/agents/tables.js';
 import { decode } from '../../store/json-text.js';
+import type { Db } from '../../store/store.js';
 import { textPage } from '../paging.js';
 
 const maxPageChars = 8000;
@@ -66,9 +68,10 @@ export function contentView(answer: Json | undefined, { offset, limitChars }: Co
   return { deliverablePage: textPage(answer, offset ?? 0, Math.min(limitChars ?? maxPageChars, maxPageChars)) };
 }
 
-export function approvalView({ progress, status, runId }: AgentRunStanding) {
-  const { awaiting } = decode(progress);
-  return awaiting && status === 'running' ? { ...awaiting, decideWith: `holdfast approve|reject ${runId}` } : undefined;
+/** The call that an operator can decide now. */
+export async function pendingApprovalOf(db: Db, { id, runId }: AgentRunStanding) {
+  const toolCall = await awaitedCallOf(db, runId, id);
+  return toolCall && { ...toolCall, decideWith: `holdfast approve|reject ${runId}` };
 }
 
 const toolEvents = {

@@ -50,7 +50,7 @@ export async function startWorkflow(service: Service, request: Request, start: W
       await tx.db.insertInto('stagedWorkflows').values(row).execute();
     });
   });
-  const workflow = await findWorkflow(db, 'runId', runId);
+  const workflow = await findWorkflow(db, runId);
   if (workflow) return { created, workflow: summarize(service, request.caller, workflow) };
   throw new Refusal(
     'workflow_deleted',

@@ -6,7 +6,7 @@ import { decode } from '../../store/json-text.js';
 import { findRun, summaryOf } from '../../store/runs.js';
 import type { Db } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
-import { approvalView, contractView, isoTime } from './run-view.js';
+import { contractView, isoTime, pendingApprovalOf } from './run-view.js';
 
 export const workflowStatuses = [
   'queued',
@@ -25,6 +25,7 @@ export interface Workflow {
   run: RunRow;
   attempts: AgentRunStanding[];
   revision: number;
+  pendingApproval: Awaited<ReturnType<typeof pendingApprovalOf>>;
 }
 
 /** Nothing about a Workflow's progress is stored twice: all of it is read from its run and its agent runs. */
@@ -36,7 +37,9 @@ export async function loadWorkflow(db: Db, { id, runId, plan }: StagedRow): Prom
   const events = db.selectFrom('events').select('seq').where('runId', '=', runId).orderBy('seq', 'desc').limit(1);
   const eventCount = (await events.executeTakeFirst())?.seq ?? 1;
   const revision = eventCount + attempts.length + attempts.filter(({ endedAt }) => endedAt !== null).length;
-  return { id, plan: decode(plan), run, attempts, revision };
+  const last = attempts.at(-1);
+  const pendingApproval = last && run.status === 'waiting' ? await pendingApprovalOf(db, last) : undefined;
+  return { id, plan: decode(plan), run, attempts, revision, pendingApproval };
 }
 
 function statusOf({ status, cancelRequested }: RunRow): WorkflowStatus {
@@ -84,10 +87,9 @@ function stageStatus(run: RunRow, last: AgentRunStanding | undefined) {
 }
 
 export function workflowSummary(workflow: Workflow, stages: ReturnType<typeof stageViews>) {
-  const { id, plan, run, attempts, revision } = workflow;
+  const { id, plan, run, attempts, revision, pendingApproval } = workflow;
   const unfinished = stages.find(({ status }) => status !== 'completed');
   const current = isEnded(run.status) ? undefined : unfinished;
-  const last = attempts.at(-1);
   const sleepsUntil = summaryOf(run).waitingOn.find(({ kind }) => kind === 'sleep')?.until;
   const status = statusOf(run);
   return {
@@ -106,7 +108,7 @@ export function workflowSummary(workflow: Workflow, stages: ReturnType<typeof st
     currentStage: current ?? null,
     currentRunId: current?.runId ?? null,
     waitingUntil: status === 'waiting' ? isoTime(sleepsUntil) : null,
-    pendingApproval: status === 'waiting' && last ? approvalView(last) : undefined,
+    pendingApproval,
     failure: status === 'failed' ? failureOf(workflow, unfinished ?? stages.at(-1)) : null,
     createdAt: isoTime(run.createdAt),
     updatedAt: isoTime(run.updatedAt),

@@ -20,13 +20,15 @@ const cancelWaitMs = 15_000;
 
 export type WorkflowRef = { workflowId: string; revision: number };
 
-export async function findWorkflow(db: Db, by: 'id' | 'runId', value: string): Promise<Workflow | undefined> {
-  const row = await db.selectFrom('stagedWorkflows').selectAll().where(by, '=', value).executeTakeFirst();
+/** By its own id, or by that of its run. */
+export async function findWorkflow(db: Db, id: string): Promise<Workflow | undefined> {
+  const column = id.startsWith('workflow_') ? 'id' : 'runId';
+  const row = await db.selectFrom('stagedWorkflows').selectAll().where(column, '=', id).executeTakeFirst();
   return row && loadWorkflow(db, row);
 }
 
 async function requireWorkflow(db: Db, id: string): Promise<Workflow> {
-  const workflow = await findWorkflow(db, 'id', id);
+  const workflow = await findWorkflow(db, id);
   if (workflow) return workflow;
   throw new Refusal('workflow_not_found', `There is no Workflow ${id}: the id is wrong, or it was deleted.`);
 }
@@ -41,13 +43,25 @@ export function summarize(service: Service, caller: Caller, workflow: Workflow) 
   return { ...summary, temporalUrl: service.temporal.linkTo(workflow.run) };
 }
 
+interface WorkflowInspection extends ContentPage {
+  workflowId: string;
+  includePrompts?: boolean;
+  includeDeliverable?: boolean;
+  waitSeconds: number;
+}
+
 export async function inspectWorkflow(
   service: Service,
   caller: Caller,
-  asked: ContentPage & { workflowId: string; includePrompts?: boolean; includeDeliverable?: boolean },
+  asked: WorkflowInspection,
+  signal?: AbortSignal,
 ) {
   const { db } = service.store;
-  const workflow = await requireWorkflow(db, asked.workflowId);
+  let workflow = await requireWorkflow(db, asked.workflowId);
+  if (asked.waitSeconds > 0) {
+    await watchRun(service, workflow.run.id, { until: 'person', timeoutMs: asked.waitSeconds * 1000, signal });
+    workflow = await requireWorkflow(db, workflow.id);
+  }
   const { id: workflowId, plan, run, attempts } = workflow;
   const last = attempts.at(-1);
   const answer = last && run.status === 'completed' ? await answerOf(db, last) : undefined;

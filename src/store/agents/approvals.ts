@@ -1,6 +1,7 @@
 import { asText, type JsonObject } from '../../interpreter/json.js';
 import { decodeIfAny } from '../json-text.js';
 import type { Db } from '../store.js';
+import { waitsOf } from '../waits.js';
 
 /** An operator must see what a tool is about to be given. That may be private, so it joins the gate only in the store. */
 export async function withAwaitedCall(db: Db, runId: string, gate: JsonObject): Promise<JsonObject> {
@@ -13,4 +14,11 @@ export async function withAwaitedCall(db: Db, runId: string, gate: JsonObject): 
     toolCall,
     prompt: `${asText(gate.prompt)} The input:\n\n${JSON.stringify(toolCall.input, null, 2)}`,
   };
+}
+
+/** Read from the open gate, so that a call is never shown before it can be decided, or after. */
+export async function awaitedCallOf(db: Db, runId: string, agentRunId: string): Promise<JsonObject | undefined> {
+  const open = await waitsOf(db, runId).where('status', '=', 'waiting').where('kind', '=', 'gate').execute();
+  const own = open.map(({ gate }) => decodeIfAny(gate)).find((gate) => gate?.agentRunId === agentRunId);
+  return own?.toolCall as JsonObject | undefined;
 }

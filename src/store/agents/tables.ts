@@ -177,6 +177,8 @@ export type Progress = {
   usage: Usage;
   /** Failed model calls since the last good one. */
   retries: number;
+  /** What the model's server takes, where it has refused to be asked for more. */
+  maxReplyTokens?: number;
   repairAttempted?: boolean;
   /** The call that waits for an operator. */
   awaiting?: { tool: string; input: Json };
