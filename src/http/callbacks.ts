@@ -1,39 +1,22 @@
 import { MIMEType } from 'node:util';
 import { type Context, Hono } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { messageOf } from '../interpreter/failure.js';
 import { type Json, parseJson } from '../interpreter/json.js';
-import { limits, overLimit } from '../interpreter/limits.js';
+import { limits } from '../interpreter/limits.js';
 import { Refusal } from '../service/refusal.js';
 import { deliverCallback, requireCallbackToken } from '../service/runs/callbacks.js';
-import { fromJsonText, looksLikeCollection } from '../service/runs/starting.js';
+import { fromJsonText, looksLikeCollection } from '../service/runs/json-text.js';
+import { noteRejection } from '../service/runs/unused-callbacks.js';
 import type { Service } from '../service/service.js';
-import { discardBody } from './guards.js';
+import { limitBodyTo } from './guards.js';
+import { statusOf } from './statuses.js';
 
-const statusOf: Record<string, ContentfulStatusCode> = {
-  not_found: 404,
-  method_not_allowed: 405,
+const waitStatuses: Record<string, ContentfulStatusCode> = {
   input_conflict: 409,
   wait_closed: 410,
-  too_large: 413,
   invalid_request: 422,
 };
-
-function tooLarge(bytes: number): Refusal {
-  return new Refusal('too_large', `${overLimit('The body', bytes, limits.callbackBytes)} The wait stays open.`);
-}
-
-/** A body of unstated length is read up to this size, so that the refusal can give its size. */
-const readBytes = 8 * limits.callbackBytes;
-
-const limitBody = bodyLimit({
-  maxSize: readBytes,
-  async onError(c) {
-    await discardBody(c);
-    throw tooLarge(Number(c.req.header('content-length') ?? readBytes));
-  },
-});
 
 export function callbackRoutes(service: Service): Hono {
   const app = new Hono();
@@ -46,16 +29,20 @@ export function callbackRoutes(service: Service): Hono {
       c.header('Allow', 'POST');
       throw new Refusal('method_not_allowed', 'Nothing was changed. POST to this URL to complete the wait.');
     },
-    limitBody,
+    limitBodyTo(limits.callbackBytes),
     async (c) => {
       const input = { outcome: c.req.query('outcome'), payload: await payloadOf(c) };
       const receipt = await deliverCallback(service, c.req.param('token'), input);
       return c.json({ ok: true, ...receipt }, receipt.early && !receipt.duplicate ? 202 : 200);
     },
   );
-  app.onError((error, c) => {
-    if (error instanceof Refusal)
-      return c.json({ ok: false, error: { code: error.code, message: error.message } }, statusOf[error.code] ?? 400);
+  app.onError(async (error, c) => {
+    if (error instanceof Refusal) {
+      const { code, message } = error;
+      if (code === 'invalid_request' || code === 'too_large')
+        await noteRejection(service, c.req.param('token') ?? '', message);
+      return c.json({ ok: false, error: { code, message } }, waitStatuses[code] ?? statusOf(error));
+    }
     service.log.error({ err: error }, 'A callback could not be stored.');
     c.header('Retry-After', '5');
     return c.json(
@@ -68,7 +55,6 @@ export function callbackRoutes(service: Service): Hono {
 
 async function payloadOf(c: Context): Promise<Json> {
   const bytes = await c.req.arrayBuffer();
-  if (bytes.byteLength > limits.callbackBytes) throw tooLarge(bytes.byteLength);
   if (bytes.byteLength === 0) return null;
   try {
     const type = new MIMEType(c.req.header('content-type') || 'application/octet-stream');
@@ -79,10 +65,7 @@ async function payloadOf(c: Context): Promise<Json> {
     if (/(^|\+)json$/.test(type.subtype) || (isForm && looksLikeCollection(text))) return parseJson(text);
     return isForm ? await formOf(new URLSearchParams(text)) : looksLikeCollection(text) ? fromJsonText(text) : text;
   } catch (thrown) {
-    throw new Refusal(
-      'invalid_request',
-      `The body cannot be read as its content type says: ${messageOf(thrown)}. The wait stays open.`,
-    );
+    throw new Refusal('invalid_request', `The body cannot be read as its content type says: ${messageOf(thrown)}.`);
   }
 }
 

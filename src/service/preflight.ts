@@ -4,7 +4,15 @@ import { findUserTool } from '../activities/user-tools.js';
 import type { Diagnostic } from '../definitions/diagnostics.js';
 import { type Expr, evaluate, nodesOf } from '../interpreter/expression.js';
 import { messageOf } from '../interpreter/failure.js';
-import { asText, isJsonObject, type Json, type JsonObject, presentEntries, readPath } from '../interpreter/json.js';
+import {
+  asText,
+  isJsonObject,
+  type Json,
+  type JsonObject,
+  presentEntries,
+  preview,
+  readPath,
+} from '../interpreter/json.js';
 import { authoredId, childTargetName, innerSteps, type Plan, type Step } from '../interpreter/plan.js';
 import type { RunOptions } from '../interpreter/state.js';
 import { childMocks } from '../interpreter/steps/child.js';
@@ -23,14 +31,21 @@ const effectChecks: Record<string, EffectCheck> = {
   ...agentChecks,
   session: checkLaunch,
 
-  async tool({ builtInTools, connections, settings }, { id }) {
+  async tool({ builtInTools, connections, settings }, { id, action, inputs }, given) {
     if (builtInTools.includes(asText(id))) return undefined;
-    const found = connections.findTool(asText(id), (text) => fillSecrets(text, (name) => secretOf(settings, name)));
-    const fix = 'MCP servers are added under `connections` in config.yaml.';
-    return found.then(
-      () => undefined,
-      (thrown) => ({ code: 'tool_missing', message: `${messageOf(thrown)} ${fix}` }),
-    );
+    try {
+      const fill = (text: string) => fillSecrets(text, (name) => secretOf(settings, name));
+      const { required } = (await connections.findTool(asText(id), fill)).inputSchema;
+      // Inputs that are one expression have fields that only the run will know.
+      if (!Array.isArray(required) || (given.includes('inputs') && !isJsonObject(inputs))) return undefined;
+      const isSent = (name: Json) =>
+        given.includes(`inputs.${name}`) || given.includes(`defaults.${name}`) || (name === 'action' && action);
+      const missing = required.filter((name) => !isSent(name) && readPath(inputs, [asText(name)]) === undefined);
+      const message = `The tool "${id}" requires ${missing.map(preview).join(', ')}, which the step does not give.`;
+      return missing.length > 0 ? { code: 'tool_input_missing', message, tolerable: true } : undefined;
+    } catch (thrown) {
+      return { code: 'tool_missing', message: messageOf(thrown) };
+    }
   },
 
   async userTool({ store }, { pin }) {

@@ -66,6 +66,22 @@ test('only idempotent and autoRetry make a command safe to repeat', () => {
   ]);
 });
 
+test('a tool has 300 s by default, and a step that waits has no limit', () => {
+  const calling = (key, tool, inputs = '') => `key: ${key}, kind: tool, tool: { ${tool} }, inputs: { ${inputs} }`;
+  const pin = 'revision: "1", contentHash: h, inputSchema: { type: object }, outputSchema: true';
+  const { a, b, c, d, e, f } = compiled(
+    flow(
+      command('a'),
+      calling('b', 'id: http, action: request', 'url: "http://h"'),
+      calling('c', 'id: files.read, action: call'),
+      calling('d', `id: p.user.t, action: go, ${pin}`),
+      gate('e'),
+      'key: f, kind: await_condition, waitsFor: { expected: [ok] }',
+    ),
+  ).steps;
+  expect([a, b, c, d, e, f].map(({ timeout }) => timeout?.value)).toEqual([300, 300, 300, 300, undefined, undefined]);
+});
+
 test('a CEL test can probe the outputs of a skipped step', () => {
   const check = 'has(steps.a.outputs.exitCode) && steps.a.outputs.exitCode + 1 == 1';
   const { b } = compiled(

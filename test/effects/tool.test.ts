@@ -39,6 +39,7 @@ describe.each(['stdio', 'http'])('over %s', (name) => {
     expect(await call('fail', { text: 'no stock' })).toMatchObject(failure('tool_failed', /no stock/));
     expect(await call('reject', { text: 'bad first-token' })).toMatchObject(failure('tool_failed', /bad \[redacted\]/));
     expect(await call('absent')).toMatchObject(failure('tool_not_found', /no tool "absent"/));
+    expect(await call(`${name}.identfy`)).toMatchObject(failure('tool_not_found', /has: identify, .*\.$/));
     expect(await call('say', { text: 'x', times: 34e6 })).toMatchObject(failure('output_too_large', /32 MiB/));
   });
 
@@ -46,7 +47,7 @@ describe.each(['stdio', 'http'])('over %s', (name) => {
     const before = await connections.listTools(name, fillSecrets);
     expect(before).toHaveLength(9);
     await call('grow', { name: 'fresh' });
-    expect((await connections.listTools(name, fillSecrets)).at(-1).name).toBe('fresh');
+    await until(async () => (await connections.listTools(name, fillSecrets)).at(-1).name === 'fresh');
   });
 
   test('is repeat-safe by the annotations', async () => {
@@ -120,7 +121,7 @@ test('broken and silent connections hide no other tools, and say why when asked 
 test('a bare name that two connections have stays ambiguous when one goes down', async () => {
   bench.config.connections = { good: mockMcpStdio(), twin: mockMcpStdio() };
   const ambiguous = failure('ambiguous_tool', /"good.echo" or "twin.echo"/);
-  expect((await call('twin.echo')).status).toBe('succeeded');
+  for (const id of ['good.echo', 'twin.echo']) expect((await call(id)).status).toBe('succeeded');
   expect(await call('echo')).toMatchObject(ambiguous);
   bench.config.connections.twin.command = './no-such-server';
   expect(await call('echo')).toMatchObject(ambiguous);
@@ -151,15 +152,34 @@ test('reads what servers that are not built on the SDK send, and takes a gateway
   const file = { type: 'resource', resource: { uri: 'repo://a.md', text: '# A' } };
   expect((await call('reply', { content: [said, file], structuredContent: null })).value).toBe('Downloaded.\n# A');
   expect((await call('reply', { content: [said], structuredContent: [1, 2], isError: null })).value).toEqual([1, 2]);
+  const withId = [{ type: 'text', text: '{"id":1234567890123456789}' }];
+  const rounded = JSON.parse(withId[0].text);
+  expect((await call('reply', { content: withId, structuredContent: rounded })).value).toEqual({
+    id: '1234567890123456789',
+  });
   expect(await call('reply', { content: 'Done.' })).toMatchObject(failure('invalid_output', /not valid MCP/));
   expect(await call('reply', { status: 504 })).toMatchObject(failure('interrupted', /504/));
   expect(await call('reply', { status: 429 })).toMatchObject(failure('connection_failed', /429/));
 });
 
+test('a 64-bit id in a structured result keeps its digits over stdio', async () => {
+  const server = `const results = {
+    initialize: '{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"ids","version":"1"}}',
+    'tools/list': '{"tools":[{"name":"find","inputSchema":{}}]}',
+    'tools/call': '{"structuredContent":{"id":1234567890123456789}}',
+  };
+  readline.createInterface(process.stdin).on('line', (line) => {
+    const { id, method } = JSON.parse(line);
+    if (id !== undefined) console.log('{"jsonrpc":"2.0","id":' + id + ',"result":' + results[method] + '}');
+  });`;
+  bench.config.connections = { ids: { command: process.execPath, args: ['-e', server], env: {} } };
+  expect((await call('find')).value).toEqual({ id: '1234567890123456789' });
+});
+
 test('a built-in gets its action among the inputs', async () => {
   bench.config.connections = {};
   expect((await call('own', { a: 1 }, { action: 'list' })).value).toEqual({ action: 'list', a: 1 });
-  expect(await call('constructor')).toMatchObject(failure('tool_not_found', /no connections/));
+  expect(await call('constructor')).toMatchObject(failure('tool_not_found', /added under `connections`/));
 });
 
 test('works with the real filesystem server', async () => {

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import {
+  child,
   command,
   equals,
   gate,
@@ -21,6 +22,8 @@ import { until } from '../support/until.js';
 const service = useService();
 const {
   pm,
+  save,
+  childrenOf,
   run,
   read,
   settled,
@@ -28,7 +31,6 @@ const {
   openWait,
   eventsOf,
   attemptsOf,
-  retry,
   decide,
   operator,
   newFile,
@@ -111,6 +113,12 @@ describe.concurrent('the callback URL', () => {
       status: 413,
       ...refusal('too_large', /1048577 .* 1048576/),
     });
+    const unsized = await fetch(url, {
+      method: 'POST',
+      body: new Blob(['x'.repeat(3 * 2 ** 20)]).stream(),
+      duplex: 'half',
+    });
+    expect([unsized.status, await unsized.json()]).toMatchObject([413, refusal('too_large', '1 MiB')]);
     expect((await read({ runUlid }, { includeAcceptedInputs: true })).acceptedInputs).toEqual([]);
     expect(await post(url, { id: 1 })).toMatchObject({ status: 200 });
     expect((await result()).payload).toEqual({ id: 1 });
@@ -182,16 +190,46 @@ describe.concurrent('the callback URL', () => {
     expect(await eventsOf(ended, 'callback_received')).toHaveLength(1);
   });
 
-  test('is closed after a timeout, and takes a new delivery once the wait is retried', async () => {
-    const file = newFile();
+  test.for(['run', 'parent'])(
+    'is closed after a timeout, and takes a delivery straight after a retry of the %s',
+    async (retried) => {
+      const file = newFile();
+      const tell = command('tell', `printf %s \${callbacks.reply.url} > ${file}`);
+      // One second at first, and ten for the retry.
+      const inner = graph([tell, wait('reply', { timeoutSeconds: '0.1e${runtime.attempt}' })], received);
+      await save(inner);
+      const top = await run(retried === 'run' ? inner : graph([child('call', inner)]));
+      await reaches(top, 'blocked');
+      const [waiting = top] = await childrenOf(top);
+      expect((await read(waiting)).run.errorJson).toMatchObject({ category: 'timeout', stepKey: 'reply' });
+      const url = readFileSync(file, 'utf8');
+      expect(await post(url, {})).toMatchObject({ status: 410, ...refusal('wait_closed', 'timed out') });
+      await service.api('admin', { action: 'retry', runUlid: top.runUlid });
+      expect(await post(url, { late: true })).toMatchObject({ accepted: true });
+      expect((await reaches(waiting, 'completed')).outputJson.input.payload).toEqual({ late: true });
+    },
+  );
+
+  test('leaves the reason of a refusal with the run, whose timeout then names it', async () => {
+    const [file, payloadSchema] = [newFile(), { type: 'object', required: ['url'] }];
     const tell = command('tell', `printf %s \${callbacks.reply.url} > ${file}`);
-    const started = await run(graph([tell, wait('reply', { timeoutSeconds: 3 })], received));
-    expect((await reaches(started, 'blocked')).errorJson).toMatchObject({ category: 'timeout', stepKey: 'reply' });
+    const started = await run(
+      graph([tell, wait('hold'), wait('reply', { waitsFor: { payloadSchema }, timeoutSeconds: 0.1 })]),
+    );
     const url = readFileSync(file, 'utf8');
-    expect(await post(url, {})).toMatchObject({ status: 410, ...refusal('wait_closed', 'timed out') });
-    await retry(started, 'reply');
-    expect(await post(url, { late: true })).toMatchObject({ status: 200 });
-    expect((await reaches(started, 'completed')).outputJson.input.payload).toEqual({ late: true });
+    await post(url, '{"url":', 'application/json');
+    await post(url, 'x'.repeat(2 ** 20 + 1), 'text/plain');
+    await post(`${url}?outcome=${url.split('/').at(-1)}`, {});
+    await post(url, { link: 'x' });
+    const reasons = (await eventsOf(started, 'callback_rejected')).map(({ payloadJson }) => payloadJson.reason);
+    expect(reasons).toEqual(
+      [/JSON/, /1 MiB/, /got "\[redacted\]"/, /schema.*url/].map((text) => expect.stringMatching(text)),
+    );
+    await post((await openWait(started)).callbackUrl);
+    expect((await reaches(started, 'blocked')).errorJson).toMatchObject({
+      category: 'timeout',
+      message: expect.stringContaining(reasons[3]),
+    });
   });
 
   test('is closed after a cancel, and after the run is deleted', async () => {

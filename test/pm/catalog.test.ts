@@ -1,3 +1,5 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import {
@@ -126,6 +128,9 @@ describe.concurrent('the catalog', () => {
       created: false,
       change: 'unchanged',
     });
+    expect(await service.pm('save_definition', { definitionJson: original, packKey: 'other' })).toMatchObject(
+      refusal('invalid_request', 'packKey'),
+    );
     const attempt = (word, args) => service.pm('save_definition', { definitionJson: saying(word, { key }), ...args });
     const guard = { overwrite: true, expectedContentHash: contentHash };
     expect(await attempt('two', {})).toMatchObject(refusal('stale_hash', 'Raise the version'));
@@ -139,6 +144,27 @@ describe.concurrent('the catalog', () => {
     expect(editors.map((reply) => reply.change ?? reply.error.code).sort()).toEqual(['overwritten', 'stale_hash']);
     expect((await pm('get', { workflowKey: key })).definition).toMatchObject(editors.find(({ ok }) => ok).definition);
     expect((await pm('get', { contentHash })).definition.definitionJson).toEqual(original);
+  });
+
+  test('a version that a pack manages is locally managed once it is overwritten', async () => {
+    const [folder, definition] = [join(service.work, unique('pack')), saying('packed')];
+    const workflowKey = definition.workflow.key;
+    mkdirSync(folder);
+    writeFileSync(join(folder, 'pack.yaml'), stringify({ pack: 'shop', includes: [{ path: 'a.workflow.yaml' }] }));
+    writeFileSync(join(folder, 'a.workflow.yaml'), stringify(definition));
+    await service.cli(['import', folder]);
+    const provenance = { packKey: 'shop', sourceRelpath: 'a.workflow.yaml' };
+    const { definition: packed } = await pm('get', { workflowKey });
+    expect(packed).toMatchObject({ ...provenance, managedBy: 'pack' });
+    const guard = { overwrite: true, expectedContentHash: packed.contentHash, ...provenance };
+    expect(await save(saying('edited', { key: workflowKey }), guard)).toMatchObject({
+      ...provenance,
+      managedBy: 'local',
+    });
+    expect(await service.cli(['import', folder])).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('--overwrite'),
+    });
   });
 
   test('a run and its rerun keep the revisions that were frozen at the start', async () => {

@@ -1,6 +1,8 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { command, gives, graph, graphRuns, linesOf, loop, post, tool, wait } from '../support/graph.js';
+import { patchedBuild } from '../guarantees/patched-build.js';
+import { child, command, gives, graph, graphRuns, linesOf, loop, post, tool, unique, wait } from '../support/graph.js';
 import { stubbornCommand } from '../support/graph-processes.js';
 import { hasPostgres, startPostgres } from '../support/postgres.js';
 import { start } from '../support/processes.js';
@@ -57,9 +59,10 @@ describe('one service', () => {
     const { loopProgress } = await read(started, { includeWaits: true });
     expect(loopProgress.map(({ currentPass }) => currentPass)).toEqual(Array(30).fill(10));
     const query = `WorkflowId = '${started.runUlid}' AND ExecutionStatus = 'ContinuedAsNew'`;
-    expect(
-      JSON.parse((await service.temporal(['workflow', 'list', '--query', query, '-o', 'json'])).stdout),
-    ).not.toEqual([]);
+    await until(
+      async () =>
+        JSON.parse((await service.temporal(['workflow', 'list', '--query', query, '-o', 'json'])).stdout).length,
+    );
   }, 180_000);
 
   test('after its client and the service are killed, a callback still gets the result of the frozen definition', async () => {
@@ -106,6 +109,41 @@ describe('one service', () => {
     expect(await retry(unsafe, 'work', 1, { waitSeconds: 0 })).toMatchObject({ created: true });
     await pm('cancel', { runUlid: unsafe.runUlid });
     await reaches(unsafe, 'cancelled');
+  }, 180_000);
+
+  test('a parked run finishes as it was frozen, after its files are edited and a newer build compiles them otherwise', async () => {
+    const [folder, parentKey, childKey] = [newFile(), unique(), unique()];
+    mkdirSync(folder);
+    async function install(word) {
+      const say = command('say', `printf ${word}`);
+      const inner = graph([say], { key: childKey, ...gives({ text: ['string', '${steps.say.outputs.stdout}'] }) });
+      const text = '${steps.say.outputs.stdout} ${steps.call.outputs.child.outputs.text}';
+      const outer = graph([wait('reply'), say, child('call', inner)], {
+        key: parentKey,
+        ...gives({ text: ['string', text] }),
+      });
+      for (const [name, definition] of Object.entries({ inner, outer }))
+        writeFileSync(join(folder, `${name}.workflow.json`), JSON.stringify(definition));
+      expect(await service.cli(['import', folder, '--overwrite'])).toMatchObject({ code: 0 });
+    }
+    const park = async () => openWait((await pm('start', { workflowKey: parentKey })).run);
+    async function finish({ runUlid, callbackUrl }) {
+      await post(callbackUrl);
+      return (await reaches({ runUlid }, 'completed')).outputJson.text;
+    }
+    await install('old');
+    const parked = await park();
+    await install('edited');
+
+    const newer = patchedBuild(
+      'definitions/graph/tool-step.js',
+      'scope.shell(inputs.command,',
+      "scope.shell('printf v2-; ' + inputs.command,",
+    );
+    Object.assign(service.env, newer);
+    await service.restart();
+    await install('new');
+    expect(await Promise.all([parked, await park()].map(finish))).toEqual(['old old', 'v2-new v2-new']);
   }, 180_000);
 });
 

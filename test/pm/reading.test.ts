@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { patchedBuild } from '../guarantees/patched-build.js';
 import {
   child,
   command,
@@ -16,8 +17,13 @@ import {
   wait,
 } from '../support/graph.js';
 import { useService } from '../support/service.js';
+import { until } from '../support/until.js';
 
-const service = useService();
+// Each hold is logged as it begins, so that a default can be read without being waited out.
+const holding = 'const deadline = Date.now() + watch.timeoutMs;';
+const service = useService(() => ({
+  env: patchedBuild('service/runs/watching.js', holding, `${holding} console.error('hold', runId, watch.timeoutMs);`),
+}));
 const { pm, save, run, read, reaches, childrenOf, openWait } = graphRuns(service);
 
 const bytesOf = (value) => Buffer.byteLength(JSON.stringify(value));
@@ -95,6 +101,7 @@ describe.concurrent('arguments', () => {
     [{ action: 'events', runUlid: 'x', limit: 501 }, '500'],
     [{ action: 'list_runs', status: 'done' }, 'completed'],
     [{ action: 'list_runs', cursor: 'next' }, 'nextCursor'],
+    [{ action: 'get_run', runUlid: 'x', waitsCursor: 'next' }, 'nextCursor'],
     [{ action: 'list_runs', since: 'yesterday' }, 'duration'],
     [{ action: 'start', workflowKey: 'a', inputs: '{"a":' }, 'inputs: expected an object'],
     [{ action: 'help', topic: 'sleep' }, 'format'],
@@ -115,9 +122,9 @@ describe.concurrent('get_run', () => {
       'attempts',
       'attemptsPage',
     ]);
-    expect(await added('includeWaits')).toEqual(['waits']);
+    expect(await added('includeWaits')).toEqual(['waits', 'waitsPage']);
     expect(await added('includeChildren')).toEqual(['children']);
-    expect(await added('includeAcceptedInputs')).toEqual(['acceptedInputs']);
+    expect(await added('includeAcceptedInputs')).toEqual(['acceptedInputs', 'acceptedInputsPage']);
     expect(await added('includeDefinition')).toEqual(['definition']);
     expect(await added('includeDependencies')).toEqual([]);
     expect(started).not.toHaveProperty('dependencyRevisionsJson');
@@ -170,6 +177,52 @@ describe.concurrent('get_run', () => {
     };
     const held = await service.pm('get_run', { runUlid: started.runUlid, waitSeconds: 55 }, { onprogress });
     expect([await cancel, held.run.status]).toEqual([`${started.runUlid} waiting nap`, 'cancelled']);
+  });
+
+  test('a reply is held for 50 s by default, 300 s with progress, and 15 s for a cancel', async () => {
+    const heldFor = (runId) => until(() => Number(new RegExp(`hold ${runId} (\\d+)`).exec(service.log)?.[1]) / 1000);
+    const { workflowKey: workflow } = await save(graph([]));
+    const parked = await run(graph([wait('hold')]), { waitSeconds: 0 });
+    const ids = [
+      (await pm('test_definition', { definitionJson: graph([]) })).run.runUlid,
+      (await service.gc('run', { workflow })).execution_id,
+      (await service.gc('run', { workflow }, { onprogress() {} })).execution_id,
+      (await service.gc('cancel', { id: parked.runUlid })).execution_id,
+    ];
+    expect(await Promise.all(ids.map(heldFor))).toEqual([50, 50, 300, 15]);
+  });
+
+  test('pages waits, the open ones first, and accepted inputs, also where a reply would overflow', async () => {
+    const keys = times(64, (n) => `wait_${String(n).padStart(2, '0')}`);
+    const started = await run(
+      graph(
+        keys.map((key) => wait(key, { needs: [] })),
+        { maxConcurrent: 64 },
+      ),
+    );
+    const { runUlid } = started;
+    const waitPages = (args) =>
+      allPages(
+        'get_run',
+        { runUlid, includeWaits: true, ...args },
+        (reply) => [reply.waits, reply.waitsPage],
+        'waitsCursor',
+      );
+    const keysOf = (items) => items.map(({ stepKey }) => stepKey);
+    const crowded = await waitPages({ includeSteps: true });
+    expect(crowded.length).toBeGreaterThan(1);
+    expect(keysOf(crowded.toReversed().flat())).toEqual(keys);
+
+    for (const { callbackUrl } of crowded.toReversed().flat().slice(1)) await post(callbackUrl);
+    const pages = await waitPages({ limit: 30 });
+    expect(pages.map(keysOf)).toEqual([[keys[0], ...keys.slice(35)], keys.slice(5, 35), keys.slice(1, 5)]);
+    const inputs = await allPages(
+      'get_run',
+      { runUlid, includeAcceptedInputs: true, limit: 40 },
+      (reply) => [reply.acceptedInputs, reply.acceptedInputsPage],
+      'acceptedInputsCursor',
+    );
+    expect(inputs.map(keysOf)).toEqual([keys.slice(1, 41), keys.slice(41)]);
   });
 
   test('pages children in the order of their items', async () => {

@@ -126,6 +126,7 @@ describe.concurrent('retry_step', () => {
       check: { eligible: true, reasonCode: 'eligible', latestAttempt: 1 },
       last: { eligible: false, reasonCode: 'step_not_started' },
     });
+    expect((await stepsOf(stopped)).check.maxAttempts).toBe(1);
     expect(await retry(stopped, 'first')).toMatchObject(refusal('not_retryable', 'completed'));
     expect(await retry(stopped, 'last')).toMatchObject(refusal('not_retryable', 'not started'));
     expect(await retry(stopped, 'chekc')).toMatchObject(refusal('not_found'));
@@ -220,6 +221,33 @@ describe.concurrent('retry_step', () => {
     ]);
     expect((await pm('rerun', { sourceRunUlid: ended.runUlid, waitSeconds: 55 })).run.errorJson.category).toBe(
       'timeout',
+    );
+  });
+
+  test.for([
+    ['a new output', { outputs: { dir: '$.normalized.stdout' } }, '${steps.find.outputs.dir}', 'has no "dir"'],
+    ['a step that it did not need', {}, '${steps.later.outputs.stdout}', 'not upstream'],
+  ])(
+    'refuses a saved command that reads %s, which this run would give as empty text',
+    async ([, fields, reference, cause]) => {
+      const [file, key] = [newFile(), unique()];
+      const [find, later] = [command('find', 'printf /x'), command('later', 'true', { needs: [] })];
+      const stopped = await run(graph([find, command('clean', 'false'), later], { key }));
+      const edited = [
+        { ...find, ...fields },
+        later,
+        command('clean', `echo ${reference}/ > ${file}`, { needs: ['find', 'later'] }),
+      ];
+      await save(graph(edited, { key }), { overwrite: true, expectedContentHash: stopped.workflowContentHash });
+      expect(await retry(stopped, 'clean')).toMatchObject(refusal('not_retryable', cause));
+      expect(linesOf(file)).toEqual([]);
+    },
+  );
+
+  test('from a step, is refused after a stop that rules out a retry', async () => {
+    const { run: unsafe } = await pm('test_definition', { definitionJson: graph([broken().step]), mockOnly: true });
+    expect(await service.api('admin', { action: 'retry', runUlid: unsafe.runUlid, fromStep: 'check' })).toMatchObject(
+      refusal('not_retryable', 'not safe'),
     );
   });
 
@@ -334,7 +362,7 @@ describe.concurrent('stopping', () => {
 
   test('a timeout leaves no process behind', async () => {
     const stubborn = stubbornCommand(newFile());
-    expect((await run(graph([command('work', stubborn.text, { timeoutSeconds: 2 })]))).errorJson.category).toBe(
+    expect((await run(graph([command('work', stubborn.text, { timeoutSeconds: 5 })]))).errorJson.category).toBe(
       'timeout',
     );
     await stubborn.expectGone();
@@ -394,6 +422,20 @@ describe.concurrent('delete_run', () => {
     expect(await tablesMentioning(service, `${word}\\n${word}`)).toEqual([]);
   });
 
+  test.for([
+    ['blocked', {}],
+    ['failed', fail],
+  ])('may follow the cancel of a %s run at once, while its blocked child is still closing', async ([, fields]) => {
+    const inner = graph([broken().step]);
+    await save(inner);
+    const root = await run(graph([child('call', inner, fields)]));
+    const cancelling = pm('cancel', { runUlid: root.runUlid });
+    if (root.status === 'failed') await cancelling;
+    else await reaches(root, 'cancelled');
+    expect((await remove(root)).deletedRunUlids).toHaveLength(2);
+    await cancelling.catch(() => {});
+  });
+
   test('removes a child alone once its parent has completed', async () => {
     const inner = graph([]);
     await save(inner);
@@ -404,4 +446,16 @@ describe.concurrent('delete_run', () => {
       children: { total: 0 },
     });
   });
+});
+
+test('retention spares a tree until its detached child has ended', async () => {
+  const inner = graph([broken().step]);
+  await save(inner);
+  service.writeConfig({ retention: '1s' });
+  const kept = await run(graph([child('call', inner, { detached: true })]));
+  const [detached] = await childrenOf(kept);
+  await reaches(detached, 'blocked');
+  const { runUlid } = await run(graph([child('call', inner, fail)]));
+  await until(async () => (await service.pm('get_run', { runUlid })).error?.code === 'not_found');
+  expect((await read(detached)).run.status).toBe('blocked');
 });

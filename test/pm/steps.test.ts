@@ -250,6 +250,18 @@ describe.concurrent('loops and automatic retry', () => {
     expect(linesOf(file)).toHaveLength(3);
   });
 
+  test('a poll that is ready on its third call makes three, and sleeps no further', async () => {
+    const state = '${steps.probe.outputs.stdout}';
+    const ended = await run(
+      graph([
+        command('probe', '[ ${runtime.loop.currentPass} = 3 ] && printf ready || printf busy'),
+        { key: 'pause', kind: 'sleep', seconds: 0.01, when: [equals(state, 'busy')] },
+        loop('ready', state, ['ready', 'busy'], { to: 'probe', max: 10 }),
+      ]),
+    );
+    expect((await attemptsOf(ended)).slice(6)).toEqual(['probe 3 completed', 'pause 3 skipped', 'ready 3 completed']);
+  });
+
   test('autoRetry repeats with one idempotency key, up to its limit; retry.maxAttempts does nothing', async () => {
     const flaky = async (fields) => {
       const file = newFile();
@@ -505,10 +517,19 @@ describe.concurrent('human gates', () => {
     });
   });
 
-  test('a disabled gate passes as approved', async () => {
-    expect((await run(graph([gate('ask', { humanGate: { enabled: false } })], decided))).outputJson.input.outcome).toBe(
-      'approved',
-    );
+  test('a gate passes as approved only when `enabled` is false, or a reference that gives false', async () => {
+    const outcomeWith = async (enabled, inputs) => {
+      const definition = graph([gate('ask', { humanGate: { enabled } })], { ...takes({ on: 'boolean' }), ...decided });
+      const started = await run(definition, { inputs });
+      return started.outputJson?.input.outcome ?? started.waitingOn[0].kind;
+    };
+    const on = '${workflow.inputs.on}';
+    expect(
+      await Promise.all([
+        outcomeWith(false),
+        ...[{ on: false }, { on: true }, {}].map((inputs) => outcomeWith(on, inputs)),
+      ]),
+    ).toEqual(['approved', 'approved', 'gate', 'gate']);
   });
 });
 
@@ -600,4 +621,41 @@ describe.concurrent('test_definition', () => {
     expect(await advance()).toBe('completed 53');
     expect(await advance()).toBe('completed 53');
   });
+});
+
+test('a million steps in nested fan-outs and runaway expressions hold up no other run, and a cancel gets through', async () => {
+  const lists = takes({ item: 'integer', list: 'array' });
+  const fanOver = (inner) =>
+    graph(
+      [
+        child('fan', inner, {
+          ...forEach('${workflow.inputs.list}', 'item', 2),
+          inputs: { list: '${workflow.inputs.list}' },
+        }),
+      ],
+      lists,
+    );
+  const leaf = graph(
+    Array.from({ length: 100 }, (_, n) => values(`s${n}`, { n })),
+    lists,
+  );
+  const middle = fanOver(leaf);
+  await save(leaf);
+  await save(middle);
+  const inputs = { list: Array.from({ length: 100 }, (_, n) => n) };
+  const huge = await run(fanOver(middle), { inputs, waitSeconds: 0 });
+  await until(async () => (await pm('list_runs', { rootRunUlid: huge.runUlid, status: 'completed' })).runs.length);
+
+  const testing = (test) => run(graph([condition('check', [{ kind: 'expression', test }], block)], lists), { inputs });
+  const nested = ['a', 'b', 'c', 'd', 'e'].reduce(
+    (inner, name) => `workflow.inputs.list.all(${name}, ${inner})`,
+    'true',
+  );
+  expect((await testing(nested)).errorJson).toMatchObject({
+    category: 'expression_error',
+    message: expect.stringMatching(/cost/),
+  });
+  expect((await testing(`'${'a'.repeat(200)}!'.matches('^(a+)+$')`)).errorJson.category).toBe('condition_not_matched');
+  await pm('cancel', { runUlid: huge.runUlid });
+  await reaches(huge, 'cancelled');
 });

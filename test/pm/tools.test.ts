@@ -1,19 +1,23 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { command, gives, graph, graphRuns, http, post, takes, tool, wait } from '../support/graph.js';
+import { parse } from 'yaml';
+import { command, gives, graph, graphRuns, http, post, takes, tool, unique, wait } from '../support/graph.js';
 import { tablesMentioning } from '../support/graph-store.js';
 import { sendJson, startMockHttp } from '../support/mock-http.js';
 import { mockMcpStdio } from '../support/mock-mcp.js';
+import { httpError, useMockModel } from '../support/mock-model.js';
 import { useService } from '../support/service.js';
 
 const secret = `zq7"Xk/9 'p\\w+&é=Lm4`;
 const require = createRequire(import.meta.url);
 const filesystemServer = require.resolve('@modelcontextprotocol/server-filesystem/dist/index.js');
+const model = useMockModel();
 const service = useService(() => ({
   secrets: { KEY: secret },
   config: {
+    models: model.models,
     connections: { mock: mockMcpStdio(), files: { command: process.execPath, args: [filesystemServer, service.work] } },
   },
 }));
@@ -24,6 +28,18 @@ beforeAll(async () => {
   site = await startMockHttp();
 });
 afterAll(() => site.close());
+
+/** `step` has the key `slow`, and never ends by itself. */
+async function expectTimeouts(step) {
+  const policy = {
+    timeoutSeconds: 0.5,
+    autoRetry: { maxAttempts: 2, initialSeconds: 0.01 },
+    onFailure: { action: 'fail' },
+  };
+  const ended = await run(graph([{ ...step, ...policy }]));
+  expect(ended).toMatchObject({ status: 'failed', errorJson: { category: 'timeout' } });
+  expect(await attemptsOf(ended)).toEqual(['slow 1 failed', 'slow 2 failed']);
+}
 
 describe.concurrent('http', () => {
   test('sends values as data, and gives the parsed response', async () => {
@@ -68,19 +84,8 @@ describe.concurrent('http', () => {
 
   test('a request and an MCP call time out, and follow the policy', async () => {
     site.routes['/never'] = () => {};
-    const fields = {
-      timeoutSeconds: 0.5,
-      autoRetry: { maxAttempts: 2, initialSeconds: 0.01 },
-      onFailure: { action: 'fail' },
-    };
-    for (const step of [
-      http('slow', { url: `${site.url}/never` }, fields),
-      tool('slow', 'mock.work', 'call', { file: join(service.work, 'slow'), ms: 60_000 }, fields),
-    ]) {
-      const ended = await run(graph([step]));
-      expect(ended).toMatchObject({ status: 'failed', errorJson: { category: 'timeout' } });
-      expect(await attemptsOf(ended)).toEqual(['slow 1 failed', 'slow 2 failed']);
-    }
+    await expectTimeouts(http('slow', { url: `${site.url}/never` }));
+    await expectTimeouts(tool('slow', 'mock.work', 'call', { file: join(service.work, 'slow'), ms: 60_000 }));
   });
 });
 
@@ -118,6 +123,39 @@ describe.concurrent('tools', () => {
     expect(scoped.inputJson).toMatchObject({ action: 'get', n: 1 });
   });
 
+  test('validation offers the tools that exist, and names a required input that a step does not give', async () => {
+    const steps = [
+      tool('misspelt', 'files.read_txt_file', 'call'),
+      tool('wrong', 'files.read_text_file', 'call', { file: 'a' }),
+      tool('right', 'files.read_text_file', 'call', { path: '${runtime.runUlid}' }),
+      tool('injected', 'mock.scoped', 'get'),
+    ];
+    expect((await pm('validate', { definitionJson: graph(steps) })).diagnostics).toMatchObject([
+      { code: 'tool_missing', message: expect.stringContaining('"files" has: read_text_file, ') },
+      { code: 'tool_input_missing', message: expect.stringContaining('"path"'), path: 'workflow.steps[1]' },
+    ]);
+  });
+
+  test('a user tool times out, and follows the retry and the policy of its step', async () => {
+    const action = {
+      id: 'go',
+      path: ['go'],
+      name: 'Go',
+      description: '',
+      inputSchema: { type: 'object' },
+      outputSchema: true,
+    };
+    const manifest = {
+      ...{ schemaVersion: 1, id: 'test.user.slow', revision: '1', name: 'Slow', description: '', files: [] },
+      process: { executable: 'sleep', args: ['60'] },
+      limits: { timeoutSeconds: 300, maxInputBytes: 4096, maxResultBytes: 4096, maxLogBytes: 4096 },
+      actions: [{ ...action, execution: 'supported', sideEffects: 'read', retry: 'idempotent' }],
+    };
+    writeFileSync(join(service.work, 'slow.tool.json'), JSON.stringify(manifest));
+    const { stdout } = await service.cli(['import', 'slow.tool.json']);
+    await expectTimeouts({ key: 'slow', kind: 'tool', ...parse(stdout.slice(stdout.indexOf('\n'))) });
+  });
+
   test('the built-ins make an id and read runs, and see no callback token', async () => {
     const other = await run(graph([wait('hold')]));
     const ended = await run(
@@ -136,6 +174,65 @@ describe.concurrent('tools', () => {
     expect(await pm('validate', { definitionJson: graph([tool('stop', 'pm_workflow', 'cancel')]) })).toMatchObject({
       valid: false,
     });
+  });
+});
+
+describe.concurrent('session steps', () => {
+  /** A step whose model gives these answers. */
+  function asking(answers, fields = {}) {
+    const prompt = unique('prompt');
+    const step = { key: 'ask', kind: 'session', session: { action: 'launch_prompt', prompt }, ...fields };
+    return { step, calls: model.script(prompt, ...answers) };
+  }
+  const message = '${steps.ask.outputs.input.payload.message}';
+
+  test('recover from a 503, wait as a 429 says, and try a 401 once', async () => {
+    const [busy, limited, denied] = [
+      [httpError(503), 'Fine.'],
+      [httpError(429, { retryAfter: 2 }), 'Fine.'],
+      [httpError(401)],
+    ].map((answers) => asking(answers));
+    const ended = await Promise.all([busy, limited, denied].map(({ step }) => run(graph([step]))));
+    expect(ended.map(({ status }) => status)).toEqual(['completed', 'completed', 'blocked']);
+    expect([busy, limited, denied].map(({ calls }) => calls.length)).toEqual([2, 2, 1]);
+    expect(limited.calls[1].at - limited.calls[0].at).toBeGreaterThanOrEqual(2000);
+    expect(ended[2].errorJson.message).toContain('401');
+  });
+
+  test('pass on unchanged a reply that looks like a reference', async () => {
+    const text = '${workflow.inputs.x} ${{ secrets.KEY }} ${secrets.KEY}';
+    const steps = [
+      asking([text]).step,
+      command('first', `printf %s ${message}`),
+      command('second', 'cat', { inputs: { stdin: '${steps.first.outputs.stdout}' } }),
+    ];
+    const ended = await run(graph(steps, takes({ x: 'string' })), { inputs: { x: 'leaked' } });
+    expect((await stepsOf(ended)).second.outputJson.stdout).toBe(text);
+  });
+
+  test.for([
+    ['fenced JSON', '```json\n{"state":"done"}\n```', 'completed'],
+    ['prose around JSON', 'Here it is: {"state":"done"} Enjoy.', 'gate_invalid'],
+    ['cut-off JSON', '{"state":"done","notes":"It wa', 'gate_invalid'],
+  ])('with a gate check %s, and never pass over it', async ([, answer, ending]) => {
+    const source = { event: 'final_agent_message' };
+    const gates = [
+      {
+        key: 'g',
+        kind: 'session_output',
+        source,
+        extract: { format: 'json', path: '$.state' },
+        outcomes: { done: 'ok' },
+      },
+    ];
+    const ended = await run(graph([asking([answer], { gates, waitsFor: { expected: ['ok'] } }).step]));
+    expect(ended.errorJson?.category ?? ended.status).toBe(ending);
+  });
+
+  test.for(['session', 'review'])('a %s step times out, and follows its retry and its policy', async (kind) => {
+    const { prompt } = asking([() => new Promise(() => {})]).step.session;
+    const action = kind === 'review' ? 'launch_reviewer' : 'launch_prompt';
+    await expectTimeouts({ key: 'slow', kind, [kind]: { action, prompt } });
   });
 });
 

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { distance } from 'fastest-levenshtein';
 import { messageOf, StepFailure, toStepError } from '../../interpreter/failure.js';
 import { inheritedEnvironment, workingDirectory } from '../processes/launch.js';
 import type { Supervisor } from '../processes/supervisor.js';
@@ -12,6 +13,8 @@ import type { ToolCall, ToolDescription, ToolResult } from './tool-call.js';
 const AMBIGUITY_PATIENCE_MS = 5000;
 /** How often a connection that is down is tried on behalf of other connections' tools. */
 const PROBE_INTERVAL_MS = 10_000;
+const OFFERED_TOOLS = 20;
+const ADDING_HINT = 'MCP servers are added under `connections` in config.yaml.';
 
 type FillSecrets = (text: string) => string;
 
@@ -78,10 +81,20 @@ export class Connections {
     }
     if (matches[0] && !problems.has(matches[0].connection)) return matches[0];
     if (problems.size > 0) {
-      throw new StepFailure('connection_failed', [`The tool "${id}" is out of reach.`, ...problems.values()].join(' '));
+      const lead = named === undefined ? [`The tool "${id}" is out of reach.`] : [];
+      throw new StepFailure('connection_failed', [...lead, ...problems.values()].join(' '));
     }
-    const where = candidates.length > 0 ? `Looked in: ${candidates.join(', ')}.` : 'config.yaml has no connections.';
-    throw new StepFailure('tool_not_found', `There is no tool "${id}". ${where}`, { retry: 'manual' });
+    const offers = candidates.map((connection) => this.#offerOf(connection, name));
+    if (named === undefined) offers.push(ADDING_HINT);
+    throw new StepFailure('tool_not_found', `There is no tool "${id}". ${offers.join(' ')}`, { retry: 'manual' });
+  }
+
+  /** The connection's tools, those most like `wanted` first. */
+  #offerOf(connection: string, wanted: string): string {
+    const names = (this.#lastListed.get(connection) ?? []).map(({ name }) => name);
+    names.sort((a, b) => distance(a, wanted) - distance(b, wanted));
+    const more = names.length > OFFERED_TOOLS ? ` and ${names.length - OFFERED_TOOLS} more` : '';
+    return `The connection "${connection}" has: ${names.slice(0, OFFERED_TOOLS).join(', ') || 'no tools'}${more}.`;
   }
 
   /** A result with `isError` is returned, not thrown. A server that dies meanwhile throws `interrupted`. */

@@ -1,3 +1,4 @@
+import isEqual from 'fast-deep-equal';
 import { z } from 'zod';
 import type { Json, JsonObject } from '../../interpreter/json.js';
 import { parseJsonText } from '../json-text.js';
@@ -39,9 +40,12 @@ export function toolResultOf({ content, structuredContent, isError }: z.output<t
   // A file often comes as an embedded resource, beside a text block that only says so.
   const texts = content.flatMap(({ text, resource }) => resource?.text ?? text ?? []);
   const text = texts.join('\n');
-  if (structuredContent !== undefined && structuredContent !== null)
-    return { isError, text, value: structuredContent as Json };
-  if (texts.length === 0 && content.length > 0) return { isError, text, value: content as Json };
   const parsed = parseJsonText(text);
+  if (structuredContent !== undefined && structuredContent !== null) {
+    // The SDK's HTTP transport rounds a 64-bit id. The copy in the text, which servers are told to send, still has it.
+    const isCopy = parsed !== undefined && isEqual(JSON.parse(text.trim()), structuredContent);
+    return { isError, text, value: isCopy ? parsed : (structuredContent as Json) };
+  }
+  if (texts.length === 0 && content.length > 0) return { isError, text, value: content as Json };
   return { isError, text, value: parsed === undefined ? text : parsed };
 }

@@ -1,9 +1,15 @@
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import { deserializeMessage, serializeMessage } from '@modelcontextprotocol/sdk/shared/stdio.js';
+import { serializeMessage } from '@modelcontextprotocol/sdk/shared/stdio.js';
 import type { Transport, TransportSendOptions } from '@modelcontextprotocol/sdk/shared/transport.js';
-import { ErrorCode, type JSONRPCMessage, type RequestId } from '@modelcontextprotocol/sdk/types.js';
+import {
+  ErrorCode,
+  type JSONRPCMessage,
+  JSONRPCMessageSchema,
+  type RequestId,
+} from '@modelcontextprotocol/sdk/types.js';
 import { fetch, type RequestInit as UndiciRequestInit } from 'undici';
 import { StepFailure } from '../../interpreter/failure.js';
+import { parseJson } from '../../interpreter/json.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
 import { networkCause, patientDispatcher } from '../network.js';
 import { Capture } from '../processes/capture.js';
@@ -67,7 +73,7 @@ export class ChildTransport implements Transport {
 
   #deliver(line: string): void {
     try {
-      this.onmessage?.(deserializeMessage(line));
+      this.onmessage?.(JSONRPCMessageSchema.parse(parseJson(line)));
     } catch {
       // Many servers print a banner or log lines among their messages.
     }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { EffectResult } from '../../interpreter/effect.js';
-import { type StepError, StepFailure } from '../../interpreter/failure.js';
+import type { StepError } from '../../interpreter/failure.js';
 import { asText, clip, type JsonObject } from '../../interpreter/json.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
 import type { Effect } from '../effect.js';
@@ -32,13 +32,8 @@ type CommandArguments = z.infer<typeof commandArguments>;
 export function commandEffect(
   supervisor: Supervisor,
   settings: Settings,
-  resolveSessionDir?: (sessionUlid: string) => Promise<string>,
+  sessionDirectory: (sessionUlid: string) => Promise<string>,
 ): Effect {
-  function sessionDirectory(sessionUlid: string): Promise<string> {
-    if (resolveSessionDir) return resolveSessionDir(sessionUlid);
-    throw new StepFailure('cwd_not_found', `The session ${sessionUlid} has no working directory on this worker.`);
-  }
-
   return {
     async run(rawArguments, context) {
       const args = parseArguments(commandArguments, rawArguments);

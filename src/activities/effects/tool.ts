@@ -1,10 +1,12 @@
 import { z } from 'zod';
-import { StepFailure } from '../../interpreter/failure.js';
 import { asText, clip, type Json, type JsonObject } from '../../interpreter/json.js';
 import type { Connections, FoundTool } from '../connections/connections.js';
 import { isRepeatSafeTool } from '../connections/tool-call.js';
 import type { Effect, EffectContext } from '../effect.js';
 import { jsonObject, optional, parseArguments } from './arguments.js';
+import { unlessStopped } from './stopping.js';
+
+export { unlessStopped };
 
 export interface BuiltInTool {
   repeatSafe: boolean | ((inputs: JsonObject) => boolean);
@@ -57,14 +59,4 @@ function requiredBy({ inputSchema: { required } }: FoundTool, defaults: JsonObje
   return Object.fromEntries(
     Object.entries(defaults).filter(([name]) => Array.isArray(required) && required.includes(name)),
   );
-}
-
-/** A handshake is shared between steps, so a step that is stopped leaves it running and only stops waiting. */
-export function unlessStopped<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const stop = () => reject(new StepFailure('cancelled', 'The tool call was stopped.'));
-    signal.addEventListener('abort', stop);
-    if (signal.aborted) stop();
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
-  });
 }

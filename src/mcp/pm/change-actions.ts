@@ -5,17 +5,16 @@ import { recordInput } from '../../service/runs/callbacks.js';
 import { advanceRun, cancelCommand, cancelRun } from '../../service/runs/cancelling.js';
 import { overrideWait } from '../../service/runs/decisions.js';
 import { deleteRun } from '../../service/runs/deletion.js';
+import { fromJsonText, looksLikeCollection } from '../../service/runs/json-text.js';
+import { openWaitViews } from '../../service/runs/progress.js';
 import { retryRun } from '../../service/runs/retrying.js';
-import { waitsView } from '../../service/runs/run-details.js';
 import { loopProgress, runView } from '../../service/runs/run-view.js';
-import { fromJsonText, looksLikeCollection } from '../../service/runs/starting.js';
-import { brieflyMs } from '../../service/runs/watching.js';
+import { brieflyMs, untilHeard } from '../../service/runs/watching.js';
 import { action } from '../actions.js';
 import { flag, text } from '../arguments.js';
 import { audit, clientRequestId, heldRun, holdFor, runReply, runUlid, waitSeconds } from './shared.js';
 
 const optionalText = text().optional();
-const heard = { until: 'heard', timeoutMs: brieflyMs } as const;
 const attemptNumber = z.int().min(1);
 
 /** Any JSON. It is advertised as an object, so the JSON text of an object or a list is decoded. */
@@ -60,7 +59,7 @@ export const changeActions = {
         runId: args.runUlid,
         payload: args.payload ?? null,
       });
-      return { input, ...(await runReply(context, args.runUlid, holdFor(args.waitSeconds, heard))) };
+      return { input, ...(await runReply(context, args.runUlid, holdFor(args.waitSeconds, untilHeard))) };
     },
   }),
 
@@ -73,7 +72,7 @@ export const changeActions = {
     async run({ runUlid }, context) {
       await advanceRun(context.service, context.request, runUlid);
       const run = await heldRun(context, runUlid, { until: 'idle', timeoutMs: brieflyMs });
-      const wait = (await waitsView(context.service, run, context.caller)).find(({ status }) => status === 'waiting');
+      const wait = (await openWaitViews(context.service, run, context.caller)).find((open) => open.runUlid === runUlid);
       return {
         run: await runView(context.service, run),
         loopProgress: loopProgress(run),
@@ -99,7 +98,7 @@ export const changeActions = {
     examples: [{ runUlid: '<blockedRunUlid>', stepKey: 'check', expectedAttempt: 1, reason: 'The disk is back.' }],
     async run(args, context) {
       const { created } = await retryRun(context.service, context.request, { ...args, runId: args.runUlid });
-      return { ...(await runReply(context, args.runUlid, holdFor(args.waitSeconds, heard))), created };
+      return { ...(await runReply(context, args.runUlid, holdFor(args.waitSeconds, untilHeard))), created };
     },
   }),
 
@@ -134,7 +133,7 @@ export const changeActions = {
     examples: [{ runUlid: '<waitingRunUlid>', stepKey: 'reply', outcome: 'done', reason: 'Confirmed by phone.' }],
     async run(args, context) {
       const input = await overrideWait(context.service, context.request, { ...args, runId: args.runUlid });
-      return { input, ...(await runReply(context, input.runUlid, holdFor(args.waitSeconds, heard))) };
+      return { input, ...(await runReply(context, input.runUlid, holdFor(args.waitSeconds, untilHeard))) };
     },
   }),
 

@@ -4,7 +4,8 @@ import type { CallContext, Tool } from '../tool.js';
 
 const cursorLike = (pattern: RegExp) => z.string().regex(pattern, 'give the nextCursor of the page before').optional();
 export const numericCursor = cursorLike(/^\d{1,15}$/);
-export const runCursor = cursorLike(/^[0-9A-Z]{26}$/);
+export const ulidCursor = cursorLike(/^[0-9A-Z]{26}$/);
+export const waitCursor = cursorLike(/^[01]\.\d{1,15}\.[^\0]+$/);
 export const catalogCursor = cursorLike(/^[^\0]+@[^\0]*$/);
 
 export const textPaging = { offset: z.int().min(0).optional(), limitChars: z.int().min(1).optional() };
@@ -15,10 +16,13 @@ const largeItemBytes = 8192;
 /** For the fields beside the lists. */
 const otherBytes = 8192;
 
-/** Reads a page, and ends it early where the transport could not send it. `lists` of them share the reply. */
+/** `lists` is the number of lists that share the reply. */
+export type PageSize = { limit: number; lists?: number };
+
+/** Reads a page, and ends it early where the transport could not send it. */
 export async function fittingPage<Page>(
   { replyLimitBytes = Number.POSITIVE_INFINITY }: CallContext,
-  { limit, lists = 1 }: { limit: number; lists?: number },
+  { limit, lists = 1 }: PageSize,
   read: (limit: number) => Page | Promise<Page>,
   itemsOf: (page: Page) => unknown[],
 ): Promise<Page> {

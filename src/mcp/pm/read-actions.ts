@@ -8,7 +8,7 @@ import { loopProgress, runListing, runView, storedStatuses } from '../../service
 import { storedValue, valueParts } from '../../service/runs/stored-values.js';
 import { action } from '../actions.js';
 import { count, flag, text } from '../arguments.js';
-import { defaultPageChars, fittingPage, numericCursor, runCursor, textPaging } from './pages.js';
+import { defaultPageChars, fittingPage, numericCursor, textPaging, ulidCursor } from './pages.js';
 import { collectionArgs, collectionsOf } from './run-collections.js';
 import { heldRun, holdFor, runUlid, scope, waitSeconds } from './shared.js';
 
@@ -63,7 +63,7 @@ export const readActions = {
   get_run: action({
     summary: 'Read a run: its status and result, and on request its steps, waits and children.',
     guidance:
-      'The default reply is compact, for polling; waitSeconds is better still. includeWaits shows callback URLs and tokens. stepKey, offset and limitChars page one result as text (offset alone: the output of the run). cursor, stepsCursor and attemptsCursor page children, steps and attempts.',
+      'The default reply is compact, for polling; waitSeconds is better still. includeWaits shows callback URLs and tokens. stepKey, offset and limitChars page one result as text (offset alone: the output of the run). Each list has a page: give its nextCursor as stepsCursor, attemptsCursor, waitsCursor, acceptedInputsCursor or, for children, cursor.',
     access: 'view',
     args: { runUlid, waitSeconds, ...collectionArgs, ...valueArgs },
     examples: [
@@ -90,7 +90,7 @@ export const readActions = {
     guidance:
       'category is that of the error. since (started within) and idle (in its status for at least) are durations such as 12h.',
     access: 'view',
-    args: { ...runFilterArgs, limit: count(500, 20), cursor: runCursor },
+    args: { ...runFilterArgs, limit: count(500, 20), cursor: ulidCursor },
     examples: [{ workflowKey: 'demo.hello', rootOnly: true, limit: 10 }],
     run(args, context) {
       const { service } = context;

@@ -58,7 +58,7 @@ async function notFound(db: Db, filter: Selector): Promise<Refusal> {
       ? `Its versions: ${versions.slice(0, 20).join(', ')}.`
       : all.length > 0 && filter.workflowKey
         ? didYouMean(filter.workflowKey, new Set(all.map((row) => row.workflowKey)))
-        : 'Save it with save_definition first.';
+        : 'Save it with save_definition first. A file of the workflow folders is run by gc_workflow.';
   return new Refusal('not_found', `No saved definition matches ${JSON.stringify(filter)}. ${hint}`);
 }
 
@@ -73,7 +73,8 @@ export function requireActive({ workflowKey, version, lifecycleStatus }: Definit
 
 export function invalidDefinition(diagnostics: Diagnostic[], file?: string): Refusal {
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
-  const [{ line, column, message } = { line: 1, column: 1, message: '' }] = errors;
+  const [{ line, column, code, message } = { line: 1, column: 1, code: '', message: '' }] = errors;
+  if (code === 'unreadable') return new Refusal('invalid_definition', message, { diagnostics });
   const more = errors.length > 1 ? ` (${errors.length - 1} more in diagnostics.)` : '';
   return new Refusal(
     'invalid_definition',

@@ -81,8 +81,8 @@ function checkReplacement(existing: DefinitionRow, next: DefinitionRow, saving: 
     throw new Refusal('stale_hash', message);
   }
   const isPackUpdate = saving.fromPack && existing.managedBy === 'pack' && existing.packKey === next.packKey;
-  if (isPackUpdate || (isSame && !saving.overwrite)) return;
-  if (!saving.overwrite) {
+  if (isPackUpdate) return;
+  if (!isSame && !saving.overwrite) {
     const guard = `overwrite: true and expectedContentHash: "${existing.contentHash}"`;
     throw new Refusal('stale_hash', `${name} is saved with other content. Raise the version, or save with ${guard}.`);
   }
@@ -90,7 +90,7 @@ function checkReplacement(existing: DefinitionRow, next: DefinitionRow, saving: 
   if (changed) {
     throw new Refusal(
       'invalid_request',
-      `An overwrite must keep the provenance: ${changed} is ${JSON.stringify(existing[changed])}.`,
+      `A saved version keeps its provenance: the ${changed} of ${name} is ${JSON.stringify(existing[changed])}.`,
     );
   }
 }

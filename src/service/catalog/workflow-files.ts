@@ -1,4 +1,5 @@
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { statSync } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
 import { join, parse } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import type { Settings } from '../../activities/settings.js';
@@ -27,10 +28,11 @@ export async function readWorkflowFile(file: string): Promise<WorkflowFile> {
   const defaultName = parse(file).name;
   let sizeBytes = 0;
   try {
-    const stats = await stat(file);
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats) throw new Error(`There is no file ${file}.`);
     sizeBytes = stats.size;
     if (!stats.isFile()) throw new Error(`${file} is not a regular file.`);
-    if (sizeBytes > limits.definitionBytes) throw new Error(overLimit('The file', sizeBytes, limits.definitionBytes));
+    if (sizeBytes > limits.definitionBytes) throw new Error(overLimit(file, sizeBytes, limits.definitionBytes));
     const text = decodeText(await readFile(file), file);
     const key = `${defaultName}/${text}`;
     const compiled = compiledTexts.get(key) ?? compileDefinition({ text, defaultName });

@@ -11,6 +11,7 @@ import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
 import { requireLockedRun } from './lookup.js';
+import { requireAttemptNumber } from './retry-rules.js';
 
 type Who = { runId: string; actorHandle?: string; reason?: string };
 
@@ -48,12 +49,7 @@ export async function cancelCommand(
   await once(service, request, async (tx) => {
     const run = await requireLockedRun(tx, cancel.runId);
     const latest = await latestAttempt(tx.db, run.id, stepKey);
-    if (latest && latest.attempt !== expectedAttempt) {
-      throw new Refusal(
-        'stale_attempt',
-        `"${stepKey}" is at attempt ${latest.attempt}, not ${expectedAttempt}. Read the run again.`,
-      );
-    }
+    requireAttemptNumber(latest, expectedAttempt);
     if (latest?.kind !== 'command' || latest.status !== 'running') {
       const state = latest ? `a ${latest.status} ${latest.kind} step` : 'not a step that has started';
       throw new Refusal(

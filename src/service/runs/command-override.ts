@@ -1,6 +1,7 @@
-import { type Expr, literal, nodesOf } from '../../interpreter/expression.js';
-import { isJsonObject } from '../../interpreter/json.js';
-import { allSteps, type Plan } from '../../interpreter/plan.js';
+import { compileDefinition } from '../../definitions/compile.js';
+import { authoredSteps } from '../../definitions/graph/authored-steps.js';
+import { isJsonObject, type JsonObject, presentEntries, readPath } from '../../interpreter/json.js';
+import { allSteps } from '../../interpreter/plan.js';
 import type { Override } from '../../interpreter/state.js';
 import { findDefinitions } from '../../store/definitions.js';
 import { findSavedRevision, getRevision } from '../../store/revisions.js';
@@ -8,10 +9,7 @@ import type { Db } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
 import { Refusal } from '../refusal.js';
 
-/** `values` belongs to `command`: it holds what the text refers to. */
-const replaceable = ['command', 'values', 'cwd', 'env'];
-
-/** The one exception to a frozen definition: a retried command runs as the saved definition now has it. */
+/** The one exception to a frozen definition: a retried command of a graph runs as the saved definition now has it. */
 export async function commandOverride(
   db: Db,
   run: RunRow,
@@ -19,51 +17,42 @@ export async function commandOverride(
   expectedContentHash?: string,
 ): Promise<Override | undefined> {
   if (run.origin === 'test' || run.family !== 'pm') return undefined;
-  const [saved] = await findDefinitions(db, {
-    workflowKey: run.workflowKey,
-    version: run.version,
-    lifecycleStatus: 'active',
-  });
+  const { workflowKey, version } = run;
+  const [saved] = await findDefinitions(db, { workflowKey, version, lifecycleStatus: 'active' });
   if (expectedContentHash && saved?.contentHash !== expectedContentHash) {
-    throw new Refusal(
-      'stale_hash',
-      `The saved definition now has the hash ${saved?.contentHash}. Review it, then use that hash.`,
-    );
+    const now = saved ? `now has the hash ${saved.contentHash}. Review it, then use that hash` : 'is no longer active';
+    throw new Refusal('stale_hash', `The saved definition ${now}.`);
   }
   if (!saved || saved.contentHash === run.contentHash) return undefined;
   // A run of a file that was never saved only shares its name with the saved definition.
   if (!(await findSavedRevision(db, run.contentHash))) return undefined;
-  const frozenPlan = (await getRevision(db, run.revisionId)).plan;
-  const frozen = commandOf(frozenPlan, stepKey);
-  const current = commandOf((await getRevision(db, saved.revisionId)).plan, stepKey);
-  if (!frozen || !current) return undefined;
 
-  const kept = frozen.fields.filter(([name]) => !replaceable.includes(name));
-  const args: Expr = {
-    kind: 'object',
-    fields: Object.fromEntries([...kept, ...current.fields.filter(([name]) => replaceable.includes(name))]),
-  };
-  const unknown = [args, current.timeout ?? literal(0)].flatMap(nodesOf).find((node) => !existsIn(frozenPlan, node));
-  if (unknown) {
-    const message = `The saved command of "${stepKey}" refers to a step or an input that this run does not have. Start a new run.`;
-    throw new Refusal('not_retryable', message);
+  // Through text, since steps that an alias made alike may share their objects.
+  const mended: JsonObject = JSON.parse(JSON.stringify((await getRevision(db, run.revisionId)).definition));
+  const frozen = commandStep(mended, stepKey);
+  const edited = commandStep((await getRevision(db, saved.revisionId)).definition, stepKey);
+  if (!frozen || !edited) return undefined;
+  copyFields(edited.step, frozen.step, ['timeoutSeconds']);
+  copyFields(edited.inputs, frozen.inputs, ['command', 'cwd', 'env', 'timeoutSeconds']);
+
+  // Compiled in the frozen graph, so that a reference to what only the edited one has cannot pass as empty text.
+  const compiled = compileDefinition({ json: mended });
+  if (!compiled.valid) {
+    const cause = compiled.diagnostics.find(({ severity }) => severity === 'error')?.message;
+    const message = `The saved command of "${stepKey}" does not fit the definition that this run froze, so start a new run. ${cause}`;
+    throw new Refusal('not_retryable', message, { reasonCode: 'step_not_retryable' });
   }
-  return { args, timeout: current.timeout };
+  const { action, timeout } = allSteps(compiled.plan).find(({ id }) => id === stepKey) ?? {};
+  return action?.kind === 'effect' ? { args: action.args, timeout } : undefined;
 }
 
-function commandOf(plan: Plan, stepKey: string): { fields: [string, Expr][]; timeout?: Expr } | undefined {
-  const step = allSteps(plan).find(({ id }) => id === stepKey);
-  if (step?.action.kind !== 'effect' || step.action.effect !== 'command') return undefined;
-  const { args } = step.action;
-  if (args.kind === 'object') return { fields: Object.entries(args.fields), timeout: step.timeout };
-  const values = args.kind === 'literal' && isJsonObject(args.value) ? args.value : {};
-  return { fields: Object.entries(values).map(([name, value]) => [name, literal(value)]), timeout: step.timeout };
+function commandStep(definition: JsonObject, stepKey: string) {
+  const step = authoredSteps(definition).get(stepKey);
+  const inputs = step?.inputs;
+  return step && isJsonObject(inputs) && readPath(step, ['tool', 'id']) === 'command' ? { step, inputs } : undefined;
 }
 
-function existsIn(plan: Plan, node: Expr): boolean {
-  const hasStep = (stepId: string) => allSteps(plan).some(({ id }) => id === stepId);
-  if (node.kind === 'callback') return hasStep(node.wait);
-  if (node.kind !== 'path') return true;
-  if (node.source.root === 'inputs') return node.path.length === 0 || Object.hasOwn(plan.inputs, String(node.path[0]));
-  return !('id' in node.source) || hasStep(node.source.id);
+function copyFields(from: JsonObject, to: JsonObject, names: string[]): void {
+  for (const name of names) delete to[name];
+  Object.assign(to, presentEntries(names.map((name) => [name, from[name]])));
 }

@@ -91,10 +91,8 @@ async function chosenWait(tx: Tx, choice: WaitChoice, kind?: WaitRow['kind']): P
   const noun = kind ?? 'wait';
   if (!wait) {
     const state = open.length > 0 ? `Open now: ${listed}.` : `The run is ${run.status}.`;
-    throw new Refusal(
-      'wait_closed',
-      `Run ${run.id} has no such open ${noun}${stepKey ? ` "${stepKey}"` : ''}. ${state}`,
-    );
+    const name = stepKey ?? choice.waitUlid;
+    throw new Refusal('wait_closed', `Run ${run.id} has no open ${noun}${name ? ` "${name}"` : ''}. ${state}`);
   }
   if (other)
     throw new Refusal('invalid_request', `More than one ${noun} is open. Name the run and the step: ${listed}.`);

@@ -2,9 +2,8 @@ import { rm } from 'node:fs/promises';
 import { scratchDirOf } from '../../activities/run-sync.js';
 import { isEnded, isStopped } from '../../interpreter/state.js';
 import { audit } from '../../store/events.js';
-import { decodeIfAny } from '../../store/json-text.js';
 import { deleteRuns, finishPurge, takeDuePurges } from '../../store/run-tables.js';
-import { findRun, lockRun, subtreeOf, updateRun } from '../../store/runs.js';
+import { lockRun, subtreeOf, updateRun } from '../../store/runs.js';
 import type { Tx } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
 import { actorOf } from '../actors.js';
@@ -12,19 +11,21 @@ import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
 import { expireSessionsOf } from '../sessions/deletion.js';
-import { refuseStaged, requireLockedRun } from './lookup.js';
+import { isDetached, refuseStaged, requireLockedRun, waitingParentOf } from './lookup.js';
+import { brieflyMs, watchRun } from './watching.js';
+
+const isBeingCancelled = (run: RunRow) => run.cancelRequested === 1 && !isEnded(run.status);
+const isActive = (run: RunRow) => !isStopped(run.status) || isBeingCancelled(run);
 
 /** Deletes a locked run with its descendants, all of which must have stopped. Gives their ids. */
 export async function deleteTree(tx: Tx, top: RunRow, by: { actor: string; reason?: string }): Promise<string[]> {
   const tree = await subtreeOf(tx.db, top);
-  const active = tree.find((run) => !isStopped(run.status) || (run.cancelRequested && !isEnded(run.status)));
-  if (active)
-    throw new Refusal(
-      'run_active',
-      `Run ${active.id} is still ${isStopped(active.status) ? 'being cancelled' : active.status}. Cancel it, and delete once it has stopped.`,
-    );
-  const parent =
-    top.parentId && !decodeIfAny(top.parentStep)?.detached ? await findRun(tx.db, top.parentId) : undefined;
+  const active = tree.find(isActive);
+  if (active) {
+    const state = isBeingCancelled(active) ? 'being cancelled. Delete' : `${active.status}. Cancel it, and delete`;
+    throw new Refusal('run_active', `Run ${active.id} is still ${state} once it has stopped.`);
+  }
+  const parent = await waitingParentOf(tx.db, top);
   if (parent && parent.status !== 'completed' && parent.status !== 'cancelled') {
     throw new Refusal(
       'run_active',
@@ -43,6 +44,7 @@ export async function deleteRun(
   request: Request,
   deletion: { runId: string; actorHandle?: string; reason?: string },
 ): Promise<string[]> {
+  await cancelsToEnd(service, deletion.runId);
   const { result } = await once(service, request, async (tx) => {
     const run = await requireLockedRun(tx, deletion.runId);
     refuseStaged(run, 'deleted');
@@ -53,6 +55,14 @@ export async function deleteRun(
   });
   await purgeSoon(service);
   return result;
+}
+
+/** A run shows as cancelled a moment before its blocked descendants do. One that is gone is left to the caller. */
+async function cancelsToEnd(service: Service, runId: string): Promise<void> {
+  const until = async (run: RunRow) => !(await subtreeOf(service.store.db, run)).some(isBeingCancelled);
+  await watchRun(service, runId, { until, timeoutMs: brieflyMs }).catch((thrown) => {
+    if (!(thrown instanceof Refusal)) throw thrown;
+  });
 }
 
 export function purgeSoon(service: Service): Promise<void> {
@@ -73,7 +83,7 @@ export async function purgeDeleted({ store, temporal, settings }: Service): Prom
   );
 }
 
-/** A tree goes when its root's retention is over. One with a run still at work is looked at again later. */
+/** A tree goes when its root's retention is over. One with a run at work, or a detached one that has not ended, waits. */
 export async function deleteExpired(service: Service): Promise<void> {
   const { store } = service;
   const expired = store.db.selectFrom('runs').select('id').where('expiresAt', '<', Date.now());
@@ -82,8 +92,8 @@ export async function deleteExpired(service: Service): Promise<void> {
       const run = await lockRun(tx, id);
       if (!run || run.expiresAt === null || run.expiresAt > tx.now) return;
       if (run.parentId) return updateRun(tx, run, { expiresAt: null });
-      const isDone = (await subtreeOf(tx.db, run)).every(({ status }) => isStopped(status));
-      if (isDone) return deleteTree(tx, run, { actor: 'retention' });
+      const livesOn = (each: RunRow) => isActive(each) || (isDetached(each) && !isEnded(each.status));
+      if (!(await subtreeOf(tx.db, run)).some(livesOn)) return deleteTree(tx, run, { actor: 'retention' });
       return updateRun(tx, run, { expiresAt: tx.now + 60_000 });
     });
     if (deleted) await expireSessionsOf(service, deleted);

@@ -65,7 +65,7 @@ export async function progressOf(
   runId: string,
   follower: { caller: Caller; after?: Position; timeoutMs: number; signal: AbortSignal },
 ) {
-  const { caller, after = { seq: 0, waits: hashOf([]) }, timeoutMs } = follower;
+  const { caller, after = { seq: 0, waits: hashOf([]) }, timeoutMs, signal } = follower;
 
   // The run is read before its events, so a stopped run has none still to come.
   async function read(run: RunRow) {
@@ -92,15 +92,9 @@ export async function progressOf(
     };
   }
 
-  const hasNews = new AbortController();
-  const run = await watchRun(service, runId, {
-    until: 'stop',
-    timeoutMs,
-    signal: AbortSignal.any([follower.signal, hasNews.signal]),
-    async onChange(current) {
-      const { position } = await read(current);
-      if (position.seq !== after.seq || position.waits !== after.waits) hasNews.abort();
-    },
-  });
-  return read(run);
+  async function hasNews(run: RunRow) {
+    const { position, isOver } = await read(run);
+    return isOver || position.seq !== after.seq || position.waits !== after.waits;
+  }
+  return read(await watchRun(service, runId, { until: hasNews, timeoutMs, signal }));
 }

@@ -1,10 +1,13 @@
+import type { StepError } from '../../interpreter/failure.js';
 import { authoredId, innerSteps, type Plan } from '../../interpreter/plan.js';
 import { isStopped } from '../../interpreter/state.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
-import { findRun, slotOf, summaryOf } from '../../store/runs.js';
+import { slotOf, summaryOf } from '../../store/runs.js';
 import type { Db } from '../../store/store.js';
 import type { AttemptRow, RunRow } from '../../store/tables.js';
+import { Refusal } from '../refusal.js';
+import { waitingParentOf } from './lookup.js';
 
 /* One set of rules both answers "may it be retried?" and guards the retry, so the two cannot disagree. */
 
@@ -22,7 +25,7 @@ export type Obstacle = {
 
 /** Nearest first. */
 export async function ancestorsOf(db: Db, run: RunRow): Promise<RunRow[]> {
-  const parent = run.parentId && !decodeIfAny(run.parentStep)?.detached ? await findRun(db, run.parentId) : undefined;
+  const parent = await waitingParentOf(db, run);
   return parent ? [parent, ...(await ancestorsOf(db, parent))] : [];
 }
 
@@ -63,18 +66,19 @@ export function cleanUpObstacle(run: RunRow): Obstacle | undefined {
   return summaryOf(run).cleanedUp ? { reasonCode: 'cleaned_up', message } : undefined;
 }
 
+export function unsafeObstacle(stepKey: string | undefined, error: StepError | undefined): Obstacle | undefined {
+  if (error?.retry !== 'never') return undefined;
+  const message = `"${stepKey}" stopped with ${error.category}, which is not safe to retry: ${error.message}`;
+  return { reasonCode: 'step_not_retryable', message };
+}
+
 export function stepObstacle(run: RunRow, plan: Plan, latest: AttemptRow | undefined): Obstacle | undefined {
   if (!latest) return { reasonCode: 'step_not_started', message: 'The step has not started.' };
   const { status, stepKey } = latest;
   if (status === 'completed' || status === 'skipped')
     return { reasonCode: 'step_completed', message: `The step "${stepKey}" is ${status}.` };
-  const error = decodeIfAny(latest.error);
-  if (error?.retry === 'never') {
-    return {
-      reasonCode: 'step_not_retryable',
-      message: `"${stepKey}" stopped with ${error.category}, which is not safe to retry: ${error.message}`,
-    };
-  }
+  const unsafe = unsafeObstacle(stepKey, decodeIfAny(latest.error));
+  if (unsafe) return unsafe;
   const cause = summaryOf(run).error?.stepKey;
   const stopsRun = innerSteps(plan.body).some(
     ({ id, onError }) => authoredId(id) === stepKey && onError !== 'continue',
@@ -91,6 +95,13 @@ async function contextObstacle(db: Db, runs: RunRow[]): Promise<Obstacle | undef
   const [slot] = runs.flatMap((run) => (run.status === 'failed' && slotOf(run)) || []);
   const holder = slot && (await db.selectFrom('runs').select('id').where('slot', '=', slot).executeTakeFirst());
   return holder ? { reasonCode: 'context_busy', message: `Run ${holder.id} now holds the context.` } : undefined;
+}
+
+/** Every change to one attempt names its number, so that a caller never acts on an attempt that it has not seen. */
+export function requireAttemptNumber(latest: AttemptRow | undefined, expected: number | undefined): void {
+  if (!latest || expected === undefined || latest.attempt === expected) return;
+  const message = `"${latest.path}" is at attempt ${latest.attempt}, not ${expected}. Read the run again.`;
+  throw new Refusal('stale_attempt', message);
 }
 
 export async function retryRules(db: Db, run: RunRow) {

@@ -1,19 +1,30 @@
+import { asText, readPath } from '../../interpreter/json.js';
 import { authoredId, innerSteps, type Plan } from '../../interpreter/plan.js';
 import { isStopped, type Retry } from '../../interpreter/state.js';
 import { attemptOfError, latestAttempt } from '../../store/attempts.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
 import { reopenRun } from '../../store/run-transitions.js';
-import { summaryOf } from '../../store/runs.js';
+import { childrenOf, summaryOf } from '../../store/runs.js';
 import type { Tx } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
+import { expectWait, waitsOf } from '../../store/waits.js';
 import { actorOf } from '../actors.js';
 import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
 import { commandOverride } from './command-override.js';
 import { requireLockedRun } from './lookup.js';
-import { ancestorsOf, cleanUpObstacle, isBodyStep, type Obstacle, runObstacle, stepObstacle } from './retry-rules.js';
+import {
+  ancestorsOf,
+  cleanUpObstacle,
+  isBodyStep,
+  type Obstacle,
+  requireAttemptNumber,
+  runObstacle,
+  stepObstacle,
+  unsafeObstacle,
+} from './retry-rules.js';
 import { requireFreeSlot } from './starting.js';
 
 export interface Retrying {
@@ -37,6 +48,7 @@ export async function retryRun(service: Service, request: Request, retrying: Ret
     const ancestors = await ancestorsOf(tx.db, run);
     const retry = await retryOf(tx, run, ancestors, retrying);
     const by = { actor: await actorOf(tx.db, request.caller, retrying.actorHandle), reason: retrying.reason };
+    if (!retry.fromStep) await expectCallbackAgain(tx, run);
     await reopen(tx, run, retry, by);
     let child = run;
     for (const parent of ancestors) {
@@ -62,6 +74,17 @@ async function reopen(
   await reopenRun(tx, run, retry, by);
 }
 
+/** The wait whose timeout stopped the run, or its child, is about to open again. Until then a callback is kept for it. */
+async function expectCallbackAgain(tx: Tx, run: RunRow): Promise<void> {
+  const { attemptRef = '', details } = summaryOf(run).error ?? {};
+  const timedOut = waitsOf(tx.db, run.id).where('attemptRef', '=', attemptRef).where('status', '=', 'timed_out');
+  for (const { waitId } of await timedOut.where('kind', '=', 'callback').execute()) await expectWait(tx, run, waitId);
+  const child = await childrenOf(tx.db, run.id)
+    .where('id', '=', asText(readPath(details, ['childRunUlid'])))
+    .executeTakeFirst();
+  if (child) await expectCallbackAgain(tx, child);
+}
+
 async function retryOf(
   tx: Tx,
   run: RunRow,
@@ -81,20 +104,12 @@ async function retryOf(
       `Run ${run.id} has no step "${step}" that has started. See get_run with includeSteps.`,
     );
   }
-  if (latest && expectedAttempt !== undefined && latest.attempt !== expectedAttempt) {
-    throw new Refusal(
-      'stale_attempt',
-      `"${step}" is at attempt ${latest.attempt}, not ${expectedAttempt}. Read the run again.`,
-    );
-  }
+  requireAttemptNumber(latest, expectedAttempt);
   refuse(ofRun);
+  if (retrying.stepKey === undefined || fromStep !== undefined) refuse(unsafeObstacle(step, error));
   if (fromStep !== undefined) return { fromStep: await rewindTarget(tx, run, plan, fromStep) };
-  if (
-    step !== undefined &&
-    !(retrying.force && summaryOf(run).cleanedUp && !retrying.stepKey && error?.retry !== 'never')
-  ) {
-    refuse(stepObstacle(run, plan, latest));
-  }
+  const isForcedOn = retrying.force && summaryOf(run).cleanedUp && retrying.stepKey === undefined;
+  if (step !== undefined && !isForcedOn) refuse(stepObstacle(run, plan, latest));
   if (!retrying.force) refuse(cleanUpObstacle(run));
   const override = latest && (await commandOverride(tx.db, run, latest.stepKey, retrying.expectedContentHash));
   // Where no step was named, every step that stopped is retried, unless one of them has a command to be replaced.

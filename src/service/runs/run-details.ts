@@ -1,5 +1,7 @@
+import { sql } from 'kysely';
+import { authoredSteps } from '../../definitions/graph/authored-steps.js';
 import { attemptUlid, waitUlid } from '../../interpreter/derived-ids.js';
-import { isJsonObject, type Json } from '../../interpreter/json.js';
+import { isJsonObject, type Json, readPath } from '../../interpreter/json.js';
 import { allSteps } from '../../interpreter/plan.js';
 import { attemptsOf, latestAttempt } from '../../store/attempts.js';
 import { effectsOf } from '../../store/journal.js';
@@ -7,7 +9,7 @@ import { decode, decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
 import { childrenOf, runValues } from '../../store/runs.js';
 import type { Db } from '../../store/store.js';
-import type { AttemptRow, RunRow } from '../../store/tables.js';
+import type { AttemptRow, DeliveryRow, RunRow, WaitRow } from '../../store/tables.js';
 import { waitsOf } from '../../store/waits.js';
 import type { Caller } from '../access.js';
 import { pageOf } from '../paging.js';
@@ -15,8 +17,6 @@ import { Refusal } from '../refusal.js';
 import type { Service } from '../service.js';
 import { retryRules } from './retry-rules.js';
 import { errorView, runListing, shownStatus, waitView } from './run-view.js';
-
-const maxListed = 500;
 
 export function attemptView(row: AttemptRow) {
   const { runId, stepKey, path, name, kind, attempt, startedAt, endedAt } = row;
@@ -59,15 +59,15 @@ export function latestAttempts(db: Db, runId: string): Promise<AttemptRow[]> {
 
 /** Every step of the plan, in its order. */
 export async function stepsOf({ store }: Service, run: RunRow) {
-  const { plan } = await getRevision(store.db, run.revisionId);
+  const { plan, definition } = await getRevision(store.db, run.revisionId);
+  const authored = authoredSteps(definition);
   const latest = new Map((await latestAttempts(store.db, run.id)).map((row) => [row.stepKey, row]));
   const eligibilityOf = await retryRules(store.db, run);
   const visible = allSteps(plan).filter((step) => !step.hidden);
   const steps = visible.map(({ id, name }) => {
     const row = latest.get(id);
-    return row
-      ? attemptView(row)
-      : { runUlid: run.id, stepKey: id, path: id, name, attempt: 0, status: 'pending' as const };
+    const pending = { runUlid: run.id, stepKey: id, path: id, name, attempt: 0, status: 'pending' as const };
+    return { ...(row ? attemptView(row) : pending), maxAttempts: readPath(authored.get(id), ['retry', 'maxAttempts']) };
   });
   return {
     steps,
@@ -95,36 +95,46 @@ export async function requireAttempt({ store }: Service, run: RunRow, step: stri
   throw new Refusal('not_found', `No step "${step}" has started in run ${run.id}. Those that have: ${known}.`);
 }
 
-/** In the order in which they opened. Of very many, the open ones and the latest. */
-export async function waitsView(service: Service, run: RunRow, caller: Caller) {
-  const waits = waitsOf(service.store.db, run.id).where('status', '!=', 'skipped');
-  const openFirst = waits.orderBy((by) => by.case().when('status', '=', 'waiting').then(0).else(1).end());
-  const rows = await openFirst.orderBy('openedAt', 'desc').limit(maxListed).execute();
-  return rows
-    .sort((a, b) => a.openedAt - b.openedAt || a.opening - b.opening)
-    .map((wait) => waitView(service, wait, caller));
+/**
+ * The open ones first, and then the latest first. A wait that closes meanwhile moves to a later page, so none is missed.
+ * The cursor is the place of the last wait in that order.
+ */
+export async function waitsPage(service: Service, run: RunRow, caller: Caller, limit: number, cursor?: string) {
+  const isOpen = sql<number>`case when status = 'waiting' then 1 else 0 end`;
+  let waits = waitsOf(service.store.db, run.id).where('status', '!=', 'skipped');
+  if (cursor) {
+    const [wasOpen, openedAt, ...round] = cursor.split('.');
+    const place = sql.join([Number(wasOpen), Number(openedAt), round.join('.')]);
+    waits = waits.where(sql<boolean>`(${isOpen}, ${sql.ref('openedAt')}, ${sql.ref('round')}) < (${place})`);
+  }
+  const ordered = waits.orderBy(isOpen, 'desc').orderBy('openedAt', 'desc').orderBy('round', 'desc');
+  const placeOf = ({ status, openedAt, round }: WaitRow) => `${Number(status === 'waiting')}.${openedAt}.${round}`;
+  const { rows, page } = pageOf(await ordered.limit(limit + 1).execute(), limit, placeOf);
+  return { waits: rows.map((wait) => waitView(service, wait, caller)), page };
 }
 
-export async function acceptedInputs({ store }: Service, run: RunRow) {
+export async function acceptedInputsPage({ store }: Service, run: RunRow, limit: number, afterId = '') {
   const deliveries = store.db.selectFrom('deliveries').selectAll().where('runId', '=', run.id);
-  return (await deliveries.orderBy('id', 'desc').limit(maxListed).execute()).reverse().map((row) => {
-    const { outcome, payload, by = null, comment } = decode(row.body);
-    const { id: inputUlid, stepKey, kind, origin, round, receivedAt: createdAt } = row;
-    const wait = round === null ? null : waitUlid(run.id, round);
-    return {
-      inputUlid,
-      runUlid: run.id,
-      waitUlid: wait,
-      stepKey,
-      kind,
-      origin,
-      outcome,
-      payloadJson: payload,
-      actorHandle: by,
-      comment,
-      createdAt,
-    };
-  });
+  const later = deliveries.where('id', '>', afterId).orderBy('id');
+  const { rows, page } = pageOf(await later.limit(limit + 1).execute(), limit, (row) => row.id);
+  return { acceptedInputs: rows.map(inputView), acceptedInputsPage: page };
+}
+
+function inputView({ id, runId, round, stepKey, kind, origin, body, receivedAt }: DeliveryRow) {
+  const { outcome, payload, by = null, comment } = decode(body);
+  return {
+    inputUlid: id,
+    runUlid: runId,
+    waitUlid: round === null ? null : waitUlid(runId, round),
+    stepKey,
+    kind,
+    origin,
+    outcome,
+    payloadJson: payload,
+    actorHandle: by,
+    comment,
+    createdAt: receivedAt,
+  };
 }
 
 export async function childrenView(service: Service, run: RunRow, limit: number, afterId = '') {

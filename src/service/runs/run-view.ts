@@ -10,6 +10,7 @@ import { anyWorkerAlive } from '../../store/workers.js';
 import { type Caller, hasAccess } from '../access.js';
 import type { Service } from '../service.js';
 import { openWaitsUnder } from './open-waits.js';
+import { explainedError } from './unused-callbacks.js';
 
 const maxWaitingOn = 8;
 const maxLoops = 3;
@@ -87,7 +88,7 @@ export function runListing(service: Service, run: RunRow) {
 
 /** One run, with its whole output. Only `whole` has large inputs and messages uncut, so that polling stays cheap. */
 export async function runView(service: Service, run: RunRow, { whole = false } = {}) {
-  const summary = summaryOf(run);
+  const error = await explainedError(service, run);
   const isStale = !isEnded(run.status) && !(await anyWorkerAlive(service.store.db, Date.now()));
   const listing = { ...runListing(service, run), ...(isStale && { stale: true }) };
   const waits = isStopped(run.status) ? undefined : await waitingOn(service, run);
@@ -96,7 +97,7 @@ export async function runView(service: Service, run: RunRow, { whole = false } =
     inputJson: shortened(listing.inputJson, chars),
     ...(listing.itemJson && { itemJson: shortened(listing.itemJson, chars) }),
     outputJson: null,
-    errorJson: errorView(summary.error, chars),
+    errorJson: errorView(error, chars),
     ...(waits && {
       waitingOn: waits
         .slice(0, waitCount)

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { bindFields } from '../../interpreter/fields.js';
-import { asText, type Json, type JsonObject, jsonBytes, parseJson, presentEntries } from '../../interpreter/json.js';
+import { asText, type Json, type JsonObject, jsonBytes, presentEntries } from '../../interpreter/json.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
 import type { Plan } from '../../interpreter/plan.js';
 import { isEnded, type RunOptions } from '../../interpreter/state.js';
@@ -19,7 +19,10 @@ import { preflight } from '../preflight.js';
 import { Refusal } from '../refusal.js';
 import { earlierResult, once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
+import { fromJsonText } from './json-text.js';
 import { refuseStaged, requireRun } from './lookup.js';
+
+export { fromJsonText };
 
 const scopeKeys = ['taskKey', 'projectKey'] as const;
 
@@ -129,19 +132,6 @@ function boundInputs(plan: Plan, start: Start): JsonObject {
   if (problems.length > 0)
     throw new Refusal('invalid_inputs', `Nothing was started. ${problems.slice(0, 20).join(' ')}`);
   return values;
-}
-
-/** Hosts and command lines send other types as text. What is not JSON is left for the type check to name. */
-export function fromJsonText<T>(value: T): T | Json {
-  try {
-    return typeof value === 'string' ? parseJson(value) : value;
-  } catch {
-    return value;
-  }
-}
-
-export function looksLikeCollection(text: string): boolean {
-  return /^\s*[[{]/.test(text);
 }
 
 function scopeOf(key: string, argument: string | undefined, input: Json | undefined): string | undefined {

@@ -12,23 +12,28 @@ const lookAgainMs = 2000;
 /** How long the reply to a change waits for the run to take it in, where the caller has not asked to wait longer. */
 export const brieflyMs = 3000;
 
+export const untilHeard = { until: 'heard', timeoutMs: brieflyMs } as const;
+
 export interface Watch {
   /**
    * `heard`: the run has read every message. `stop`: it has stopped. `person`: that, or it needs a decision.
    * `input`: that, or it needs a callback. `idle`: that, or it waits for anything at all.
+   * A function is asked after each change in the run's tree.
    */
-  until: 'heard' | 'stop' | 'person' | 'input' | 'idle';
+  until: 'heard' | 'stop' | 'person' | 'input' | 'idle' | ((run: RunRow) => Promise<boolean>);
   /** Infinity for none. */
   timeoutMs: number;
   signal?: AbortSignal;
   onChange?(run: RunRow): unknown;
 }
 
-/** Gives the run as it stands once the condition holds, the time is up or the caller has gone. */
-export async function watchRun(service: Service, runId: string, watch: Watch): Promise<RunRow> {
+/**
+ * Gives the run as it stands once the condition holds, the time is up or the caller has gone. It listens before it
+ * reads, so it takes the run for the root of its tree until the first read says otherwise.
+ */
+export async function watchRun(service: Service, runId: string, watch: Watch, rootId = runId): Promise<RunRow> {
   const { store } = service;
-  const first = await requireRun(service, runId);
-  if (watch.timeoutMs <= 0) return first;
+  if (watch.timeoutMs <= 0) return requireRun(service, runId);
   const deadline = Date.now() + watch.timeoutMs;
   let changed = false;
   let wake = () => {};
@@ -36,18 +41,17 @@ export async function watchRun(service: Service, runId: string, watch: Watch): P
     changed = true;
     wake();
   };
-  const unwatch = store.watch(first.rootId, onChange);
+  const unwatch = store.watch(rootId, onChange);
   watch.signal?.addEventListener('abort', onChange);
   try {
     for (;;) {
       changed = false;
       // Read before the run: an entry leaves the outbox together with the status that it led to.
-      const isQuiet = !(await hasOutboxEntry(
-        store.db,
-        watch.until === 'heard' ? 'runId' : 'rootId',
-        watch.until === 'heard' ? runId : first.rootId,
-      ));
+      const isQuiet = !(await (watch.until === 'heard'
+        ? hasOutboxEntry(store.db, 'runId', runId)
+        : hasOutboxEntry(store.db, 'rootId', rootId)));
       const run = await requireRun(service, runId);
+      if (run.rootId !== rootId) return watchRun(service, runId, watch, run.rootId);
       await watch.onChange?.(run);
       const leftMs = deadline - Date.now();
       if (leftMs <= 0 || watch.signal?.aborted || (await holds(service, run, watch.until, isQuiet))) return run;
@@ -64,6 +68,7 @@ export async function watchRun(service: Service, runId: string, watch: Watch): P
 }
 
 async function holds(service: Service, run: RunRow, until: Watch['until'], isQuiet: boolean): Promise<boolean> {
+  if (typeof until === 'function') return until(run);
   if (run.status === 'completed' || run.status === 'failed') return true;
   if (!isQuiet) return false;
   if (until === 'heard' || isStopped(run.status) || summaryOf(run).paused) return true;
