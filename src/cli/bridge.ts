@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { parseJson } from '../interpreter/json.js';
 import { protocolVersions, serverInfo, serverOptions } from '../mcp/handshake.js';
 import { toolResult } from '../mcp/tool-result.js';
 import { Refusal } from '../service/refusal.js';
@@ -97,7 +98,7 @@ export async function bridge(): Promise<void> {
   for await (const line of lines(process.stdin)) {
     if (line.trim() === '') continue;
     try {
-      for (const message of [JSON.parse(line.trim())].flat()) handle(message);
+      for (const message of [parseJson(line.trim())].flat()) handle(message as Message | null);
     } catch (error) {
       fail(null, errorCode.parse, `The line is not JSON: ${(error as Error).message}`);
     }

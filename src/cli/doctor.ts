@@ -8,7 +8,7 @@ import { indented, oneLine, printJson } from './terminal.js';
 /** A service that does not start or answer is a finding like any other. */
 async function findings(): Promise<Check[]> {
   try {
-    const { checks } = await admin<{ checks: Check[] }>('doctor');
+    const { checks } = await admin<{ checks: Check[] }>('doctor', {}, { quiet: true });
     const { version = '', url } = (await readStatus()) ?? {};
     const [problem] = await versionProblems(version);
     return [{ name: 'Service', ok: !problem, detail: problem ?? `Holdfast ${version} at ${url}` }, ...checks];

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { newOutput } from '../service/runs/step-logs.js';
 import { reconnecting } from './reconnecting.js';
-import { admin } from './service-calls.js';
+import { describeStop, describeWait, roundOf } from './run-text.js';
+import { admin, type Offered, type Wait } from './service-calls.js';
 import { note, oneLine, plain, print, printJson } from './terminal.js';
 
 type Logs = Awaited<ReturnType<typeof newOutput>>;
@@ -24,7 +25,7 @@ export async function logs(
   };
   for (;;) {
     for (const { path, attempt, lostChars, text, result, error } of reply.output) {
-      const heading = `── ${oneLine(path)}${attempt > 1 ? `, attempt ${attempt}` : ''}`;
+      const heading = `── ${oneLine(path)}${attempt > 1 ? `, ${roundOf(path, attempt)}` : ''}`;
       if (heading !== lastHeading) printLine(heading);
       lastHeading = heading;
       if (lostChars > 0) printLine(`(${lostChars} characters were not kept)`);
@@ -41,4 +42,13 @@ export async function logs(
   }
   if (isMidLine) print('');
   if (!lastHeading) note('No output. A child run has logs of its own: `holdfast show` lists the children.');
+  if (follow && stepKey === undefined) await sayWhyItEnds(runUlid);
+}
+
+async function sayWhyItEnds(runUlid: string): Promise<void> {
+  const offered = await admin<Offered>('retry_offer', { runUlid });
+  if (offered.run.status === 'completed') return note(`Run ${runUlid} is completed.`);
+  if (offered.run.errorJson) return note(describeStop(offered));
+  const { waits } = await admin<{ waits: Wait[] }>('open_waits', { runUlid });
+  for (const wait of waits) note(describeWait(wait));
 }

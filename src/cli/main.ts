@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
+import { messageOf } from '../interpreter/failure.js';
 import { serverInfo } from '../mcp/handshake.js';
 import { Refusal } from '../service/refusal.js';
 import { addConsoleCommands } from './commands/console.js';
@@ -31,6 +32,13 @@ for (const [heading, adders] of Object.entries(groups)) {
 }
 program.helpCommand(true);
 
+program.hook('preAction', async (_program, { registeredArguments: [first], processedArgs }) => {
+  const [typed] = processedArgs;
+  if (!typed || !['run', 'runs'].includes(first?.name() ?? '')) return;
+  const { wholeRunId } = await import('./run-ids.js');
+  processedArgs[0] = await (Array.isArray(typed) ? Promise.all(typed.map(wholeRunId)) : wholeRunId(typed));
+});
+
 // The reader has left, as `head` does.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
@@ -41,6 +49,6 @@ try {
   await program.parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exit(error.exitCode && refusedExitCode);
-  note(`holdfast: ${error instanceof Error ? error.message : error}`);
+  note(`holdfast: ${messageOf(error)}`);
   process.exit(error instanceof Refusal ? refusedExitCode : 1);
 }

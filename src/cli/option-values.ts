@@ -1,9 +1,14 @@
 import { InvalidArgumentError } from 'commander';
-import { isJsonObject, type Json, type JsonObject } from '../interpreter/json.js';
+import { isJsonObject, type Json, type JsonObject, parseJson } from '../interpreter/json.js';
+import { durationWithUnitMs } from '../service/durations.js';
 
 /* Parsers for commander's options. */
 
 export type Pairs = [name: string, value: string][];
+
+export type InputOptions = { input?: Pairs; inputs?: JsonObject };
+
+export const inputsOf = ({ inputs, input = [] }: InputOptions) => ({ ...inputs, ...Object.fromEntries(input) });
 
 /** For an option that may be repeated. The value stays text: the service knows which type it should have. */
 export function pairs(text: string, earlier: Pairs = []): Pairs {
@@ -15,7 +20,7 @@ export function pairs(text: string, earlier: Pairs = []): Pairs {
 
 export function json(text: string): Json {
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch (error) {
     throw new InvalidArgumentError(`It is not JSON: ${(error as Error).message}`);
   }
@@ -25,6 +30,11 @@ export function jsonObject(text: string): JsonObject {
   const value = json(text);
   if (isJsonObject(value)) return value;
   throw new InvalidArgumentError('Give a JSON object, such as {"name": "value"}.');
+}
+
+export function duration(text: string): string {
+  if (durationWithUnitMs(text) !== undefined) return text;
+  throw new InvalidArgumentError('Give a duration with its unit, such as 30m, 12h or 7d.');
 }
 
 export function positiveInteger(text: string): number {

@@ -1,6 +1,6 @@
 import { asText } from '../interpreter/json.js';
 import { questionsSchema } from '../interpreter/questions.js';
-import type { Run, Wait } from './service-calls.js';
+import type { Offered, Wait } from './service-calls.js';
 import { indented, oneLine, plain, shellWord } from './terminal.js';
 
 /** The labels of buttons, and what the prompt of an Agent's tool call already says. */
@@ -14,7 +14,9 @@ export function describeWait(wait: Wait): string {
     const lines = [`${step} waits for a callback (${oneLine(outcomes.join(', '))}).`];
     if (!wait.callbackUrl) return lines.join('');
     const url = `${wait.callbackUrl}?outcome=${encodeURIComponent(outcomes[0] ?? '')}`;
-    return [...lines, `  curl -X POST ${shellWord(url)}`].join('\n');
+    return [...lines, `  curl -X POST ${shellWord(url)}`, `  Its payload is the request's body: add -d '{...}'.`].join(
+      '\n',
+    );
   }
   const target = `${wait.runUlid} ${shellWord(wait.path)}`;
   const commands = [
@@ -38,16 +40,41 @@ export function describeGate({ humanGate = {} }: Wait): string {
 }
 
 /** Why a stopped run did not complete, and what can be done. */
-export function describeStop({ runUlid, status, errorJson: error, halted }: Run): string {
+export function describeStop(offered: Offered): string {
+  const { runUlid, status, errorJson: error, halted } = offered.run;
   const step = error?.path ?? error?.stepKey;
   const state = halted ? 'is halted' : status === 'failed' ? 'failed' : `is ${status}`;
-  const lines = [
+  return [
     `Run ${runUlid} ${state}${step ? ` at ${oneLine(step)}` : ''}${error ? ` (${error.category}):` : '.'}`,
-  ];
-  if (error) lines.push(indented(error.message));
-  if (status === 'cancelled' || error?.category === 'terminated') return lines.join('\n');
-  const mayGoOn = error?.category !== 'needs_attention';
-  if (mayGoOn) lines.push(`${halted ? 'To go on' : 'To try again'}: holdfast retry ${runUlid}`);
-  if (status === 'blocked') lines.push(`To give up: holdfast cancel ${runUlid}`);
-  return lines.join('\n');
+    ...(error ? [indented(error.message)] : []),
+    ...retryAdvice(offered),
+    ...(status === 'blocked' ? [`To give up: holdfast cancel ${runUlid}`] : []),
+  ].join('\n');
+}
+
+function retryAdvice({ run, retry }: Offered): string[] {
+  const command = `holdfast retry ${run.runUlid}`;
+  const fromStep = `To repeat from an earlier step: ${command} --from-step STEP`;
+  switch (retry?.is) {
+    case 'open':
+      return [`${run.halted ? 'To go on' : 'To try again'}: ${command}`];
+    case 'cleaned_up':
+      return [
+        'Its `finally` steps have run, so what it built may be gone.',
+        fromStep,
+        `To go on all the same: ${command} --force`,
+      ];
+    case 'futile':
+      return [
+        'A run keeps its definition and values, so a retry would stop here again. Edit the workflow and start a new run.',
+        fromStep,
+      ];
+    default:
+      return [];
+  }
+}
+
+/** In a graph's loop each pass is a further attempt, at a path that ends in the number of the pass. */
+export function roundOf(path: string, attempt: number): string {
+  return `${path.endsWith(`[${attempt}]`) ? 'pass' : 'attempt'} ${attempt}`;
 }

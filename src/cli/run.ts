@@ -1,28 +1,19 @@
 import { parse } from 'node:path';
 import type { JsonObject } from '../interpreter/json.js';
-import { Refusal } from '../service/refusal.js';
 import { follow } from './follow.js';
-import type { Pairs } from './option-values.js';
+import { type InputOptions, inputsOf } from './option-values.js';
 import { admin, pm, type Run } from './service-calls.js';
-import { diagnosticLine, diagnosticsIn, readSource } from './source-file.js';
+import { isFile, readSource } from './source-file.js';
+import { listingFaults } from './start-faults.js';
 import { note, oneLine, print, printJson } from './terminal.js';
 
-interface StartOptions {
-  input?: Pairs;
-  inputs?: JsonObject;
+interface StartOptions extends InputOptions {
   requestId?: string;
   detach?: boolean;
   json?: boolean;
 }
 
 type Started = { run: Run; created: boolean };
-
-const inputsOf = ({ inputs, input = [] }: StartOptions) => ({ ...inputs, ...Object.fromEntries(input) });
-
-/** A bare word is always a name, so that a script or a folder that happens to share it is never taken for the workflow. */
-function isFile(target: string): boolean {
-  return /\/|\.(ya?ml|json)$/i.test(target);
-}
 
 export async function run(target: string, options: StartOptions & { context?: string }): Promise<void> {
   const source = isFile(target) ? { name: parse(target).name, text: readSource(target) } : { name: target };
@@ -32,12 +23,11 @@ export async function run(target: string, options: StartOptions & { context?: st
     contextRef: options.context,
     clientRequestId: options.requestId,
   };
-  const started = await admin<Started>('run', args).catch((error) => {
-    const lines = diagnosticsIn(error).map((diagnostic) => diagnosticLine(target, diagnostic));
-    if (lines.length === 0 || !('text' in source)) throw error;
-    throw new Refusal(error.code, ['Nothing was started.', ...lines].join('\n'), error.extra);
-  });
-  await report(started, options);
+  await report(await admin<Started>('run', args).catch(listingFaults(target, 'Nothing was started.')), options);
+}
+
+export async function runSchedule(name: string, options: StartOptions): Promise<void> {
+  await report(await admin('run_schedule', { name }), options);
 }
 
 export async function rerun(sourceRunUlid: string, options: StartOptions): Promise<void> {

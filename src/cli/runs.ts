@@ -1,3 +1,4 @@
+import { didYouMean } from '../definitions/diagnostics.js';
 import type { Page } from '../service/paging.js';
 import { type ListedRun, pm } from './service-calls.js';
 import { elapsed, printTable } from './table.js';
@@ -26,6 +27,31 @@ export async function findRuns(filters: RunFilters & { children?: boolean }, lim
   return { runs, hasMore: cursor !== null };
 }
 
+/** A misspelt filter matches nothing too, which would read as if all were well. */
+export async function describeNoMatch(subject: string, { workflow, category }: RunFilters): Promise<string> {
+  if (workflow === undefined && category === undefined) return `${subject} matches.`;
+  const { runs } = await findRuns({}, 500);
+  const hint = (noun: string, typed: string | undefined, seen: string[]) =>
+    typed === undefined || seen.includes(typed)
+      ? []
+      : `No recent run has the ${noun} "${typed}". ${seen.length > 0 ? didYouMean(typed, new Set(seen)) : ''}`.trim();
+  return [
+    `${subject} matches.`,
+    hint(
+      'workflow',
+      workflow,
+      runs.map((run) => run.workflowKey),
+    ),
+    hint(
+      'category',
+      category,
+      runs.flatMap((run) => run.errorJson?.category ?? []),
+    ),
+  ]
+    .flat()
+    .join(' ');
+}
+
 export function printRuns(runs: ListedRun[]): void {
   printTable(
     ['RUN', 'WORKFLOW', 'STATUS', 'FOR', 'STEP', 'ERROR'],
@@ -43,7 +69,7 @@ export function printRuns(runs: ListedRun[]): void {
 export async function runs(options: RunFilters & { children?: boolean; limit: number; json?: boolean }): Promise<void> {
   const found = await findRuns(options, options.limit);
   if (options.json) return printJson(found);
-  if (found.runs.length === 0) return print('No runs.');
+  if (found.runs.length === 0) return print(await describeNoMatch('No run', options));
   printRuns(found.runs);
   if (found.hasMore) note(`These are the newest ${options.limit}. Raise --limit for more.`);
 }

@@ -1,20 +1,23 @@
-import type { JsonObject } from '../interpreter/json.js';
 import type { ScheduleView } from '../service/schedules/schedules.js';
-import type { Pairs } from './option-values.js';
+import { type InputOptions, inputsOf } from './option-values.js';
 import { callTool } from './service-client.js';
+import { listingFaults } from './start-faults.js';
 import { printTable } from './table.js';
 import { oneLine, print, printJson } from './terminal.js';
 
 type Options = { json?: boolean };
-type AddOptions = Options & { cron?: string; every?: string; timezone?: string; input?: Pairs; inputs?: JsonObject };
+type AddOptions = Options & InputOptions & { cron?: string; every?: string; timezone?: string };
 
 const call = <Fields>(verb: string, args: object = {}) =>
   callTool<Fields>('gc_workflow', { action: `schedule_${verb}`, ...args });
 
 export async function add(name: string, workflow: string, options: AddOptions): Promise<void> {
-  const { json, input = [], inputs, ...timing } = options;
-  const params = { ...inputs, ...Object.fromEntries(input) };
-  report(await call('add', { schedule: name, workflow, params, ...timing }), { json });
+  const { cron, every, timezone } = options;
+  const args = { schedule: name, workflow, params: inputsOf(options), cron, every, timezone };
+  report(
+    await call<{ schedule: ScheduleView }>('add', args).catch(listingFaults(workflow, 'Nothing was scheduled.')),
+    options,
+  );
 }
 
 export async function change(verb: string, name: string, options: Options): Promise<void> {
@@ -22,13 +25,19 @@ export async function change(verb: string, name: string, options: Options): Prom
 }
 
 function report({ schedule }: { schedule: ScheduleView }, { json }: Options): void {
-  const next = schedule.next_at ? ` Its next tick is at ${schedule.next_at}.` : '';
+  const next = schedule.next_at ? ` Its next tick is at ${nextText(schedule)}.` : '';
   if (json) printJson({ schedule });
   else print(`The schedule "${schedule.name}" (${timingText(schedule)}) is ${schedule.status}.${next}`);
 }
 
 function timingText(schedule: ScheduleView): string {
   return 'cron' in schedule ? `${schedule.cron} ${schedule.timezone}` : `every ${schedule.every}`;
+}
+
+/** On the clock that the schedule goes by. Swedish writes a time as ISO 8601 does. */
+function nextText(schedule: ScheduleView): string | null {
+  const timeZone = 'cron' in schedule ? schedule.timezone : 'UTC';
+  return schedule.next_at && `${new Date(schedule.next_at).toLocaleString('sv', { timeZone })} ${timeZone}`;
 }
 
 export async function list({ json }: Options): Promise<void> {
@@ -38,9 +47,9 @@ export async function list({ json }: Options): Promise<void> {
   printTable(
     ['NAME', 'WORKFLOW', 'WHEN', 'STATUS', 'NEXT', 'LAST TICK', 'LAST RUN'],
     schedules.map((schedule) => {
-      const { name, workflow, status, next_at, last_tick, last_run: run } = schedule;
+      const { name, workflow, status, last_tick, last_run: run } = schedule;
       const lastRun = run && `${run.execution_id} ${run.status}`;
-      return [name, workflow, timingText(schedule), status, next_at, last_tick?.outcome, lastRun];
+      return [name, workflow, timingText(schedule), status, nextText(schedule), last_tick?.outcome, lastRun];
     }),
   );
   for (const { name, message, last_tick } of schedules) {

@@ -7,11 +7,14 @@ import { homePath } from '../host/home.js';
 import { liveRecord } from '../host/service-record.js';
 import type { Reply } from '../mcp/tool.js';
 import { Refusal } from '../service/refusal.js';
+import { note } from './terminal.js';
 
 export interface CallOptions {
   signal?: AbortSignal;
   /** Whether to start the local service if it is not running. Default true. */
   autoStart?: boolean;
+  /** For a command that reports broken settings itself. */
+  quiet?: boolean;
 }
 
 interface PostOptions extends CallOptions {
@@ -101,16 +104,37 @@ export async function post(path: string, body: unknown, options: PostOptions): P
   }
 }
 
+let hasWarned = false;
+
+/** A broken edit leaves the old settings in use, and so a mended secret would seem to be wrong as well. */
+function warnOnce(header: string | string[] | undefined): void {
+  if (typeof header !== 'string' || hasWarned) return;
+  hasWarned = true;
+  note(`holdfast: warning: ${Buffer.from(header, 'base64')}`);
+}
+
+const optionNames: Record<string, string> = {
+  from_step: '--from-step',
+  'with force': 'with --force',
+  actorHandle: '--as',
+};
+
+/** The service names a tool's arguments, and the reader has typed options. */
+function withOptionNames(message: string): string {
+  return message.replace(/(?<![\w"])(from_step|with force|actorHandle)\b/g, (name) => optionNames[name] ?? name);
+}
+
 /** Calls a tool as the operator. A reply that is not `ok` is thrown as a refusal, with its other fields in `extra`. */
 export async function callTool<Fields = Reply>(name: string, args: object, options: CallOptions = {}): Promise<Fields> {
   // A guard against accidents: a command inside a run is not the operator, so it cannot approve its own gate.
   const identity = variable('HOLDFAST_RUN_ID') ? 'local' : 'operator';
   const response = await post(`/api/${name}`, args, { ...options, identity });
+  if (!options.quiet) warnOnce(response.headers['holdfast-warning']);
   const body = await text(response).catch((error) => {
     throw options.signal?.aborted ? error : new ConnectionLost();
   });
   const reply = JSON.parse(body);
   if (reply.ok) return reply;
   const { ok: _ok, error, ...extra } = reply;
-  throw new Refusal(error.code, error.message, extra);
+  throw new Refusal(error.code, withOptionNames(error.message), extra);
 }

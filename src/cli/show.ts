@@ -3,28 +3,33 @@ import type { stepTable } from '../service/runs/progress.js';
 import type { childrenView } from '../service/runs/run-details.js';
 import { describeStop, describeWait } from './run-text.js';
 import { printRuns } from './runs.js';
-import { admin, type Run, type Wait } from './service-calls.js';
+import { admin, type Offered, type Wait } from './service-calls.js';
 import { elapsed, printTable } from './table.js';
 import { counted, indented, oneLine, print, printJson } from './terminal.js';
 
-type Shown = Awaited<ReturnType<typeof stepTable>> & {
-  ok: true;
-  run: Run;
-  waits: Wait[];
-  children: Awaited<ReturnType<typeof childrenView>>;
-};
+type Shown = Awaited<ReturnType<typeof stepTable>> &
+  Offered & {
+    ok: true;
+    startedBy: string;
+    decisions: { stepKey: string; outcome: string; actorHandle: string; comment?: string }[];
+    waits: Wait[];
+    children: Awaited<ReturnType<typeof childrenView>>;
+  };
 
 const timerVerbs: Record<string, string> = { sleep: 'wakes', retry: 'is tried again' };
 
 const resultText = (output: Json) => (typeof output === 'string' ? output : JSON.stringify(output, null, 2));
 
-function printFacts(run: Run): void {
+function printFacts({ run, startedBy }: Shown): void {
   const remark = run.stale ? ' (no worker is alive)' : run.cancelRequested ? ' (being cancelled)' : '';
   const facts = {
     Run: run.runUlid,
     Workflow: `${run.workflowKey}@${run.workflowVersion}`,
-    Status: `${run.status} for ${elapsed(run.statusSince)}${remark}`,
-    Started: new Date(run.createdAt).toISOString(),
+    Status:
+      run.endedAt === null
+        ? `${run.status} for ${elapsed(run.statusSince)}${remark}`
+        : `${run.status} ${elapsed(run.endedAt)} ago, after ${elapsed(run.createdAt, run.endedAt)}`,
+    Started: `${new Date(run.createdAt).toISOString()} by ${startedBy}`,
     Parent: run.parentRunUlid,
     Context: run.contextRef,
     Inputs: asText(run.inputJson).replace(/^\{\}$/, ''),
@@ -56,9 +61,13 @@ export async function show(runUlid: string, { json }: { json?: boolean }): Promi
   const { ok: _ok, ...data } = shown;
   if (json) return printJson(data);
   const { run, waits, children } = data;
-  printFacts(run);
+  printFacts(shown);
   print('');
   printSteps(shown);
+  if (data.decisions.length > 0) print('');
+  for (const { stepKey, outcome, actorHandle, comment } of data.decisions) {
+    print(oneLine(`${stepKey}: ${outcome} by ${actorHandle}${comment ? `: ${comment}` : '.'}`, 500));
+  }
   if (children.total > 0) {
     print(
       `\nChildren (${Object.entries(children.byStatus)
@@ -71,6 +80,6 @@ export async function show(runUlid: string, { json }: { json?: boolean }): Promi
   for (const { stepKey, kind, until } of run.waitingOn ?? []) {
     if (until) print(`\n${oneLine(stepKey)} ${timerVerbs[kind] ?? 'times out'} at ${new Date(until).toISOString()}.`);
   }
-  if (['failed', 'blocked', 'cancelled'].includes(run.status)) print(`\n${describeStop(run)}`);
+  if (['failed', 'blocked', 'cancelled'].includes(run.status)) print(`\n${describeStop(shown)}`);
   else if (run.outputJson !== null) print(`\nResult:\n${indented(clip(resultText(run.outputJson), 4000))}`);
 }

@@ -39,3 +39,8 @@ export function diagnosticLine(file: string, { line, column, severity, message, 
 export function diagnosticsIn(error: unknown): Diagnostic[] {
   return (error instanceof Refusal && (error.extra.diagnostics as Diagnostic[] | undefined)) || [];
 }
+
+/** A bare word is always a name, so that a script or a folder that happens to share it is never taken for the workflow. */
+export function isFile(target: string): boolean {
+  return /\/|\.(ya?ml|json)$/i.test(target);
+}

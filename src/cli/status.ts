@@ -17,7 +17,11 @@ export async function readStatus(): Promise<Status | undefined> {
   const recorded = fromRecord();
   if (!remote && recorded?.state !== 'running') return recorded;
   try {
-    const { ok: _ok, ...status } = await callTool<Status & { ok: true }>('service_status', {}, { autoStart: false });
+    const { ok: _ok, ...status } = await callTool<Status & { ok: true }>(
+      'service_status',
+      {},
+      { autoStart: false, quiet: true },
+    );
     return { ...status, url: remote ?? status.url };
   } catch (error) {
     if (error instanceof Unreachable || error instanceof ConnectionLost) return fromRecord();

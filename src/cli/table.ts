@@ -25,11 +25,16 @@ export function elapsed(from: number, to: number | null = null): string {
   return spanMs >= 1000 && spanMs < 10_000 ? `${(spanMs / 1000).toFixed(1)}s` : ms(spanMs);
 }
 
+const cellChars = 120;
 const borders =
   'top top-mid top-left top-right bottom bottom-mid bottom-left bottom-right left left-mid mid mid-mid right right-mid middle';
 
 /** One line for each row. A column with nothing in it is left out. */
-export function printTable(head: string[], rows: (string | null | undefined)[][]): void {
+export function printTable(
+  head: string[],
+  rows: (string | null | undefined)[][],
+  { lastColumnChars = cellChars } = {},
+): void {
   const columns = head.flatMap((title, index) => (rows.some((row) => row[index]) ? { title, index } : []));
   const table = new Table({
     chars: Object.fromEntries(borders.split(' ').map((name) => [name, ''])),
@@ -38,7 +43,7 @@ export function printTable(head: string[], rows: (string | null | undefined)[][]
   table.push(columns.map(({ title }) => title));
   for (const row of rows) {
     const cells = columns.map(({ title, index }) => {
-      const text = oneLine(row[index] ?? '', 120);
+      const text = oneLine(row[index] ?? '', index === head.length - 1 ? lastColumnChars : cellChars);
       return title === 'STATUS' ? tinted(text, text, process.stdout) : text;
     });
     table.push(cells);

@@ -3,8 +3,8 @@ import { z } from 'zod';
 import type { Config } from '../activities/settings.js';
 import { type Diagnostic, Diagnostics } from '../definitions/diagnostics.js';
 import { parseSource } from '../definitions/source.js';
-import { durationMs } from '../interpreter/duration.js';
 import { isJsonObject, type JsonObject, readPath } from '../interpreter/json.js';
+import { durationWithUnitMs } from '../service/durations.js';
 import { expandPath } from './home.js';
 
 const name = z.string().min(1, 'it is empty');
@@ -27,13 +27,12 @@ const model = z.discriminatedUnion('provider', [
 const commandConnection = z.strictObject({ ...command, cwd: name.optional() });
 const urlConnection = z.strictObject({ url, headers: textMap });
 
-// A bare number is refused: read as seconds, `retention: 90` would delete runs that were meant to stay 90 days.
 const retention = z
   .custom<string>(
-    (value) => typeof value === 'string' && /[a-z]$/i.test(value) && Boolean(durationMs(value)),
+    (value) => typeof value === 'string' && Boolean(durationWithUnitMs(value)),
     'write a duration with its unit, such as 90d',
   )
-  .transform(durationMs);
+  .transform(durationWithUnitMs);
 
 /** A connection has no key that names its kind, so the schema is chosen for each: a union would blame both. */
 function configSchema(data: JsonObject) {

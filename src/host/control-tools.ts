@@ -7,15 +7,15 @@ const longestDrainMs = 7 * 24 * 60 * 60 * 1000;
 
 interface Controls {
   status(): Promise<object>;
-  stop(drainMs: number): void;
+  stop(drainMs: number, actor: string): void;
 }
 
-function requestStop(controls: Controls, args: unknown): void {
+function drainOf(args: unknown): number {
   const drainMs = (args as { drainMs?: unknown } | null)?.drainMs ?? defaultDrainMs;
   if (typeof drainMs !== 'number' || drainMs < 0 || drainMs > longestDrainMs) {
     throw new Refusal('invalid_arguments', `drainMs must be a number from 0 to ${longestDrainMs} (7 days).`);
   }
-  controls.stop(drainMs);
+  return drainMs;
 }
 
 /** The calls about the process itself. They answer in every role, and while it starts or stops. */
@@ -26,7 +26,7 @@ export function controlTools(controls: Controls): Pick<Tool, 'name' | 'call'>[] 
       name: 'service_stop',
       async call(args, { caller }) {
         requireAccess(caller, 'operator', 'Stopping the service');
-        requestStop(controls, args);
+        controls.stop(drainOf(args), caller.name);
         return { ok: true };
       },
     },

@@ -1,5 +1,5 @@
-import { createHash, randomBytes, timingSafeEqual } from 'node:crypto';
-import type { Caller } from '../service/access.js';
+import { createHash, timingSafeEqual } from 'node:crypto';
+import { type Caller, newToken } from '../service/access.js';
 import { homeFile } from './home.js';
 
 /** The tokens of whoever can read the home: `local` for the stdio bridge, `operator` for the CLI. */
@@ -7,7 +7,6 @@ export type Credentials = Record<'local' | 'operator', string>;
 
 export const credentialsFile = homeFile<Credentials>('credentials.json');
 
-const newToken = () => `hf_${randomBytes(32).toString('base64url')}`;
 const digest = (token: string) => createHash('sha256').update(token).digest();
 
 /** Makes the home's tokens if it has none, and returns the check for them. */

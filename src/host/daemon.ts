@@ -50,13 +50,13 @@ export class Daemon {
   }
 
   /** Ends the process. Calling it again changes nothing, except that a drain of zero cuts the first one short. */
-  async stop(drainMs: number): Promise<void> {
+  async stop(drainMs: number, actor?: string): Promise<void> {
     if (this.record.state === 'stopping') {
       if (drainMs === 0) this.hurry.abort();
       return;
     }
     this.report({ state: 'stopping', waitingFor: [] });
-    this.log.info({ drainMs }, 'Stopping.');
+    this.log.info({ drainMs, actor }, 'Stopping.');
     const overdue = sleep(drainMs + closePatienceMs).then(() => {
       throw new Error('The service did not stop in time.');
     });
@@ -95,10 +95,14 @@ export class Daemon {
       publicUrl: settings.publicUrl,
       allowedHosts: [environment.host, ...environment.allowedHosts],
       servesCalls: role !== 'worker',
-      controlTools: controlTools({ status: () => this.status(), stop: (drainMs) => void this.stop(drainMs) }),
+      controlTools: controlTools({
+        status: () => this.status(),
+        stop: (drainMs, actor) => void this.stop(drainMs, actor),
+      }),
       authenticateLocal,
       engine: () => this.startedEngine(),
       problems: () => this.readinessProblems(),
+      warnings: settings.problems,
       log,
     });
     listener.handleWith(this.http.handler);

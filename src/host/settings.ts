@@ -48,7 +48,7 @@ export function loadSettings(home: string, publicUrl: string, log: Logger): Sett
     home,
     publicUrl,
     config: () => config().value,
-    secret: (name) => secrets().value.get(name) ?? process.env[`HOLDFAST_SECRET_${name}`],
+    secret: (name) => secrets().value.get(name) ?? (process.env[`HOLDFAST_SECRET_${name}`] || undefined),
     problems: () => [config().problem, secrets().problem].filter((problem) => problem !== undefined),
   };
 }

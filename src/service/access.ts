@@ -1,3 +1,4 @@
+import { randomBytes } from 'node:crypto';
 import { Refusal } from './refusal.js';
 
 export const accessLevels = ['view', 'use', 'full', 'operator'] as const;
@@ -10,6 +11,8 @@ export interface Caller {
   /** Set for the local CLI and bridge: the directory that the caller works in. */
   cwd?: string;
 }
+
+export const newToken = () => `hf_${randomBytes(32).toString('base64url')}`;
 
 export function hasAccess(caller: Caller, needed: Access): boolean {
   return accessLevels.indexOf(caller.access) >= accessLevels.indexOf(needed);

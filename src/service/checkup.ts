@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import which from 'which';
 import { barePersona } from '../activities/agents/persona.js';
-import { secretOf } from '../activities/effect-call.js';
-import { fillSecrets } from '../activities/redaction.js';
+import { withSecrets } from '../activities/effect-call.js';
 import type { ModelConfig, Settings } from '../activities/settings.js';
 import { messageOf } from '../interpreter/failure.js';
 import { anyWorkerAlive } from '../store/workers.js';
 import { readWorkflowFolders } from './catalog/workflow-files.js';
+import { listSchedules } from './schedules/schedules.js';
 import type { Service } from './service.js';
 
 export type Check = { name: string; ok: boolean; detail: string };
@@ -36,9 +36,10 @@ async function describeModel(settings: Settings, name: string, model: ModelConfi
 }
 
 /** Checks everything that runs depend on, as this process sees it. */
-export function checkUp({ store, temporal, settings, connections }: Service): Promise<Check[]> {
+export function checkUp(service: Service): Promise<Check[]> {
+  const { store, temporal, settings, connections } = service;
   const config = settings.config();
-  const fill = (text: string) => fillSecrets(text, (name) => secretOf(settings, name));
+  const fill = (text: string) => withSecrets(settings, text);
   const refuse = (problems: string[]) => {
     if (problems.length > 0) throw new Error(problems.join('\n'));
   };
@@ -62,6 +63,16 @@ export function checkUp({ store, temporal, settings, connections }: Service): Pr
         ),
       );
       return `Valid files: ${files.length}.`;
+    }),
+    check('Schedules', async () => {
+      const schedules = await listSchedules(service);
+      refuse(
+        schedules.flatMap(({ name, status, message, last_tick: tick }) => {
+          const problem = message ?? (status === 'active' && tick?.outcome === 'failed' && tick.message);
+          return problem ? `${name}: ${problem}` : [];
+        }),
+      );
+      return `In order: ${schedules.length}.`;
     }),
     ...Object.entries(config.models).map(([name, model]) =>
       check(`Model ${name}`, () => describeModel(settings, name, model)),

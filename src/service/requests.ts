@@ -12,6 +12,8 @@ export interface Request {
   id?: string;
   /** The action and its arguments. Only a hash of them is kept. */
   content: unknown;
+  /** Set by `once` when the request had been carried out before. */
+  isRepeat?: boolean;
 }
 
 /** The result of this request, if it has been carried out before. */
@@ -37,6 +39,7 @@ export function once<T extends Json>(
     if (id === undefined) return { result: await work(tx), isRepeat: false };
     await tx.lock(`request ${caller.name} ${id}`);
     const earlier = await earlierResult<T>(tx.db, request);
+    request.isRepeat = earlier !== undefined;
     if (earlier !== undefined) return { result: earlier, isRepeat: true };
     const result = await work(tx);
     const row = { caller: caller.name, id, argsHash: hashOf(content), result: encode<Json>(result), createdAt: tx.now };

@@ -1,8 +1,7 @@
-import { randomBytes } from 'node:crypto';
 import { audit } from '../store/events.js';
 import { hashOf } from '../store/ids.js';
 import type { Store } from '../store/store.js';
-import { type Access, accessLevels, type Caller } from './access.js';
+import { type Access, accessLevels, type Caller, newToken } from './access.js';
 import { Refusal } from './refusal.js';
 
 /** The home's own two tokens, and the default actor. */
@@ -13,7 +12,7 @@ export async function createToken(store: Store, actor: string, name: string, acc
     const rule = `up to 64 letters, digits and "_.@-", other than ${reservedNames.join(', ')}`;
     throw new Refusal('invalid_request', `"${name}" cannot name a token. Use ${rule}.`);
   }
-  const token = `hf_${randomBytes(32).toString('base64url')}`;
+  const token = newToken();
   await store.write(async (tx) => {
     const insert = tx.db.insertInto('tokens').values({ name, access, hash: hashOf(token), createdAt: tx.now });
     const created = await insert.onConflict((conflict) => conflict.doNothing()).executeTakeFirst();

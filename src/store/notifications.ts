@@ -7,7 +7,9 @@ import type { RunRow, WaitRow } from './tables.js';
 /** A message that is owed to `notify.url`. Whether anybody wants it is decided when it is sent. */
 export interface NotificationRow {
   id: string;
-  runId: string;
+  /** Null for a tick that started no run, which has `schedule` instead. */
+  runId: string | null;
+  schedule: string | null;
   event: 'failed' | 'blocked' | 'approval' | 'completed';
   status: string;
   step: string | null;
@@ -23,15 +25,22 @@ export async function noteStop(tx: Tx, run: RunRow, { status, error }: RunSummar
   const event = status === 'halted' ? 'blocked' : status;
   if (event !== 'failed' && event !== 'blocked' && event !== 'completed') return;
   if (run.parentId && !decodeIfAny(run.parentStep)?.detached) return;
-  const step = error?.path ?? error?.stepKey ?? null;
-  await note(tx, { runId: run.id, event, status: event, step, category: error?.category ?? null, round: null });
+  const step = error?.path ?? error?.stepKey;
+  await note(tx, { runId: run.id, event, status: event, step, category: error?.category });
 }
 
 export function noteGate(tx: Tx, { runId, path, round }: WaitRow): Promise<void> {
-  return note(tx, { runId, event: 'approval', status: 'waiting', step: path, category: null, round });
+  return note(tx, { runId, event: 'approval', status: 'waiting', step: path, round });
 }
 
-async function note(tx: Tx, facts: Omit<NotificationRow, 'id' | 'attempts' | 'dueAt'>): Promise<void> {
+export function noteFailedTick(tx: Tx, schedule: string, category: string): Promise<void> {
+  return note(tx, { schedule, event: 'failed', status: 'failed', category });
+}
+
+async function note(
+  tx: Tx,
+  facts: Pick<NotificationRow, 'event' | 'status'> & Partial<NotificationRow>,
+): Promise<void> {
   await tx.db
     .insertInto('notifications')
     .values({ ...facts, id: newId(), attempts: 0, dueAt: tx.now })

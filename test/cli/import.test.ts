@@ -22,7 +22,9 @@ describe('definitions', () => {
     expect(await cli('import', 'say.yaml')).toMatchObject({ code: 1, stderr: expect.stringContaining('--overwrite') });
     expect(await ok('run', 'say')).toBe('one\n');
     await ok('import', 'say.yaml', '--overwrite');
-    await ok('retire', 'say@1.0.0', '--reason', 'Old.');
+    expect(await ok('list')).toMatch(/^say +saved$/m);
+    await ok('retire', 'say@1.0.0', '--reason', 'Old.', '--as', 'pm');
+    expect(await ok('audit')).toMatch(/^\S+ +pm \(via operator\) +\S+ +say@1\.0\.0.* Old\.$/m);
     expect(await cli('run', 'say')).toMatchObject({ code: 2, stderr: expect.stringContaining('is retired') });
     await ok('restore', 'say@1.0.0', '--reason', 'Needed.');
     expect(await ok('run', 'say@1.0.0')).toBe('two\n');
@@ -171,6 +173,7 @@ test("an Agent's instructions are its capabilities, wherever in the import they 
   expect(stderr).toMatch(
     /hollow\.agent\.yaml: error: .*"p\.absent".*\n.*editor\.agent\.yaml: warning: .*"other\.tools"/,
   );
+  expect(await ok('list')).toMatch(/^editor +Editor +default +active$/m);
   expect((await inspect()).agent).toMatchObject({ revision: 1, instructions: '# Editor\nYou edit.\n\nBe brief.' });
 
   write({ 'shared/style.md': capability('p.style', 'Be kind.') });

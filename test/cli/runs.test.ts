@@ -73,6 +73,29 @@ describe.concurrent('run', () => {
     expect(await ok('rerun', runUlid, '-i', 'times=9')).toBe('Ada 10\n');
   });
 
+  test('starts at once with one request id give one run; other inputs are a conflict', async () => {
+    const { cli, cwd } = workspace(service, { 'greet.yaml': greeting });
+    const start = (who) => cli('run', 'greet.yaml', '-i', `who=${who}`, '--request-id', 'crowd');
+    const results = await Promise.all(Array.from({ length: 5 }, () => start('Ada')));
+    expect(results).toMatchObject(Array(5).fill({ code: 0, stdout: 'Ada 2\n' }));
+    expect(results.filter(({ stderr }) => stderr.startsWith('Started'))).toHaveLength(1);
+    expect(await start('Bo')).toMatchObject({ code: 2, stderr: expect.stringContaining('other arguments') });
+    expect(readFileSync(join(cwd, 'ran'), 'utf8')).toBe('x\n');
+  });
+
+  test('inputs stay data: text as it was typed, other types as JSON, and a 64-bit id with every digit', async () => {
+    const params = { text: { type: 'string' }, version: { type: 'string' }, data: { type: 'object' } };
+    const steps = [
+      { id: 'echo', shell: 'printf %s ${{ params.text }}' },
+      { set: ['${{ steps.echo }}', '${{ params.version }}', '${{ params.data }}'] },
+    ];
+    const { ok, cwd } = workspace(service, { 'echo.yaml': { params, steps } });
+    const text = '["it\'s"]\n`touch marker` $(touch marker) ${{ secrets.X }} ${workflow.inputs.x}';
+    const inputs = ['-i', `text=${text}`, '-i', 'version=1.10', '--inputs', '{"data": {"id": 12345678901234567890}}'];
+    expect(JSON.parse(await ok('run', 'echo.yaml', ...inputs))).toEqual([text, '1.10', { id: '12345678901234567890' }]);
+    expect(existsSync(join(cwd, 'marker'))).toBe(false);
+  });
+
   test('Ctrl-C detaches, and the URL that was shown completes the run', async () => {
     const running = workspace(service, { 'w.yaml': { steps: [{ id: 'reply', wait: {} }] } }).spawn(['run', 'w.yaml']);
     const [, url] = await until(() => /curl -X POST '(.+)'/.exec(running.output.stderr));
@@ -109,6 +132,41 @@ describe.concurrent('reading', () => {
     expect((await following.done).stdout).toBe('── quick\none\n── slow\ntwo\nreleased\n');
     expect(await ok('logs', runUlid, 'quick')).toBe('── quick\none\n');
     expect(await cli('logs', runUlid, 'quik')).toMatchObject({ code: 2, stderr: expect.stringContaining('"quick"') });
+  });
+
+  test('a run is named in either case, or by a beginning of its id that no other shares', async () => {
+    const { json, cli } = workspace(service, { 'one.yaml': { steps: [{ set: 1 }] } });
+    const start = async () =>
+      (await service.api('admin', { action: 'run', name: 'one', text: 'steps: [{set: 1}]' })).run.runUlid;
+    // The first eight characters tell the time to about a second.
+    const [runUlid] = await until(async () => {
+      const pair = await Promise.all([start(), start()]);
+      return pair[1].startsWith(pair[0].slice(0, 8)) && pair[0].slice(0, 25) !== pair[1].slice(0, 25) && pair;
+    });
+    expect((await json('show', runUlid.slice(0, 25).toLowerCase())).run.runUlid).toBe(runUlid);
+    expect(await cli('delete', runUlid.slice(0, 8))).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('More than one'),
+    });
+  });
+
+  test('a filter that is misspelt or has no unit is pointed out', async () => {
+    const { ok, cli } = workspace(service, { 'nightly-sync.yaml': { steps: [{ set: 1 }] } });
+    await ok('run', 'nightly-sync.yaml');
+    expect(await ok('runs', '--workflow', 'nightly-snyc')).toContain('Did you mean "nightly-sync"');
+    expect(await cli('cancel', '--idle', '2', '--dry-run')).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('its unit'),
+    });
+  });
+
+  test('events show a callback that was passed over', async () => {
+    const steps = [{ id: 'reply', wait: { when: 'payload.state == "done"' } }];
+    const { startUntil, ok, json } = workspace(service, { 'w.yaml': { steps } });
+    const runUlid = await startUntil('waiting', 'w.yaml');
+    const [{ callbackUrl }] = (await json('show', runUlid)).waits;
+    await fetch(callbackUrl, { method: 'POST', body: '{"state": "busy"}' });
+    expect(await ok('events', runUlid)).toMatch(/workflow_started.*ignored +reply/s);
   });
 
   test('names, prompts, output and errors cannot drive the terminal', async () => {
@@ -155,6 +213,7 @@ describe.concurrent('deciding', () => {
     expect((await spawn(['approve', runUlid], { env }).done).code).toBe(2);
     await ok('approve', runUlid, '--as', 'ada', '-m', 'Fine.');
     expect((await runWhen(service, runUlid, 'completed')).outputJson).toMatchObject({ by: 'ada', comment: 'Fine.' });
+    expect(await ok('show', runUlid)).toContain('ask: approved by ada: Fine.');
   });
 
   test('with two gates open the step must be named', async () => {
@@ -224,11 +283,27 @@ describe.concurrent('recovering', () => {
     expect(await ok('runs', ...filters)).toMatch(
       /^RUN .*\n(\w{26} +bulk +failed +\S+ +second +command_failed: .*\n){2}$/,
     );
-    await ok('retry', ...filters);
-    for (const runUlid of ids) await runWhen(service, runUlid, 'completed');
+    expect(await ok('retry', ...filters, '--wait')).toBe(ids.map((id) => `${id} is completed.\n`).join(''));
     await runWhen(service, spared, 'failed');
     expect(await ok('retry', spared, '--wait')).toBe('done\n');
     expect(readFileSync(join(cwd, 'first'), 'utf8')).toBe('x\n'.repeat(3));
+  });
+
+  test('a retry is advised, and a dry run promises one, only where it can work', async () => {
+    const { cli, ok, write, cwd } = workspace(service, {
+      'tidy.yaml': { ...needsFile, finally: [{ set: 1 }] },
+      'typo.yaml': { steps: [{ set: '${{ 1 / 0 }}' }] },
+    });
+    expect((await cli('run', 'typo.yaml')).stderr).toContain('a retry would stop here again');
+    const { stderr } = await cli('run', 'tidy.yaml');
+    expect(stderr).not.toContain('To try again');
+    const [, runUlid] = /holdfast retry (\w+) --from-step STEP/.exec(stderr);
+    expect(await ok('retry', runUlid, '--dry-run')).toContain('would be refused');
+    expect(await cli('retry', runUlid)).toMatchObject({ code: 2, stderr: expect.stringContaining('--from-step') });
+    expect((await cli('retry', '--workflow', 'tidy', '--force', '--wait')).code).toBe(1);
+    write({ ready: 'done' });
+    expect(await ok('retry', runUlid, '--from-step', 'first', '--wait')).toBe('done\n');
+    expect(readFileSync(join(cwd, 'first'), 'utf8')).toBe('x\nx\n');
   });
 
   test("a file's run is retried with its own command, not that of a saved namesake", async () => {

@@ -1,32 +1,15 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { emptyHome } from '../host/fixtures.js';
+import { blocksOf, filesOf, inCheckout, runScript } from '../support/docs.js';
 import { sendJson, startMockHttp } from '../support/mock-http.js';
 import { hasPostgres, startPostgres } from '../support/postgres.js';
-import { cliPath, start } from '../support/processes.js';
+import { start } from '../support/processes.js';
 import { TestService } from '../support/service.js';
 import { workspace } from './workspace.js';
-
-const inCheckout = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
-const blocksOf = (page, language = '\\w+') =>
-  [...readFileSync(inCheckout(page), 'utf8').matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'gms'))].map(
-    ([, text]) => text,
-  );
-/** The examples whose first line names their file. */
-const filesOf = (page) =>
-  Object.fromEntries(
-    blocksOf(page).flatMap(
-      (text) =>
-        /^(?:#|\/\/) (\S+)\n/
-          .exec(text)
-          ?.slice(1)
-          .map((name) => [name, text]) ?? [],
-    ),
-  );
 
 const service = new TestService();
 const secret = 'very/secret+token';
@@ -62,20 +45,15 @@ describe.concurrent('the examples', () => {
 
   test('docs/cli.md: the first run', async () => {
     const { cwd } = workspace(service, filesOf('docs/cli.md'));
-    const script = `holdfast() { "$NODE" "$CLI" "$@"; }\n${blocksOf('docs/cli.md', 'sh')[0]}`;
-    const env = { ...service.env, NODE: process.execPath, CLI: cliPath };
-    const { code, stdout, stderr } = await start('sh', ['-ec', script], { cwd, env }).done;
-    expect(code, stderr).toBe(0);
+    const { stdout } = await runScript(service, blocksOf('docs/cli.md', 'sh')[0], cwd);
     expect(stdout).toMatch(/publish +completed +2 /);
     expect(readFileSync(join(cwd, 'published/notes.txt'), 'utf8')).toBe('Hello there\n');
   });
 
-  test('README.md', async () => {
+  test('README.md, whose reader sees the question before approving', async () => {
     const { cwd } = workspace(service, filesOf('README.md'));
-    const script = `holdfast() { "$NODE" "$CLI" "$@"; }\n${blocksOf('README.md', 'sh')[1]}`;
-    const env = { ...service.env, NODE: process.execPath, CLI: cliPath };
-    const { code, stdout, stderr } = await start('sh', ['-ec', script], { cwd, env }).done;
-    expect(code, stderr).toBe(0);
+    const { stdout, stderr } = await runScript(service, blocksOf('README.md', 'sh')[1], cwd);
+    expect(stderr).toMatch(/Pack these 1 files\?.*is completed\./s);
     expect(stdout).toContain('Packed.');
   });
 
@@ -103,7 +81,21 @@ describe.concurrent('the examples', () => {
   });
 });
 
-test('a token works from its creation until it is revoked', async () => {
+test('every command has help, and those that print data have --json', async () => {
+  const { ok } = workspace(service);
+  const commandsOf = async (...group) =>
+    [...(await ok(...group, '--help')).matchAll(/^ {2}(?!help)([a-z]+) /gm)].map(([, name]) => [...group, name]);
+  const commands = (await Promise.all([commandsOf(), commandsOf('schedule'), commandsOf('token')])).flat();
+  const withoutJson = [];
+  for (const command of commands) {
+    const help = await ok(...command, '--help');
+    expect(help).toContain(`Usage: holdfast ${command.join(' ')}`);
+    if (!/^ {2}--json/m.test(help)) withoutJson.push(command.join(' '));
+  }
+  expect(withoutJson).toEqual(['schedule', 'mcp', 'serve', 'stop', 'token', 'token revoke']);
+});
+
+test('a token works from its creation until it is revoked, and both are on record', async () => {
   const { ok, json } = workspace(service);
   const token = (await ok('token', 'create', 'ci', '--access', 'view')).trim();
   expect((await service.api('pm_workflow', { action: 'list' }, token)).ok).toBe(true);
@@ -112,6 +104,10 @@ test('a token works from its creation until it is revoked', async () => {
   });
   await ok('token', 'revoke', 'ci');
   expect((await service.api('pm_workflow', { action: 'list' }, token)).error.code).toBe('unauthorized');
+  expect((await json('audit', '--limit', '2')).entries).toMatchObject([
+    { actor: 'operator', action: 'revoke_token', target: 'ci' },
+    { actor: 'operator', action: 'create_token', target: 'ci (view)' },
+  ]);
 });
 
 test.runIf(hasPostgres)('the first token is made in the database, with no service', async () => {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { BrowserContextOptions, Locator, Page } from 'playwright-core';
 import { expect, test } from 'vitest';
@@ -164,6 +164,72 @@ test('a step is retried, its output shows while it runs, and the run is run agai
   await press(page, 'Delete run');
   await shows(page, 'The run was deleted.');
   expect((await service.pm('get_run', { runUlid: again })).error.code).toBe('not_found');
+});
+
+test('a command is stopped alone, and the run is repeated from an earlier step', async () => {
+  const file = join(service.work, unique('steps'));
+  const steps = [
+    { id: 'fetch', shell: `echo fetch >> ${file}` },
+    { id: 'build', shell: `echo build >> ${file}` },
+    { id: 'fan', each: '[1]', steps: [{ id: 'ship', shell: `until test -e ${file}.go; do sleep 0.1; done` }] },
+  ];
+  const runId = await start(pipeline(steps, { finally: [{ set: 0 }] }), 'running');
+  const page = await signedIn(runId);
+  await follow(page, 'ship: running');
+  await follow(page, 'Stop command…');
+  await page.getByLabel('Reason').fill('It hangs.');
+  await press(page, 'Stop command');
+  await shows(page.getByRole('region', { name: 'Why it stopped' }), 'stopped by operator: It hangs.');
+  expect(await page.getByRole('link', { name: 'Repeat from here…' }).count()).toBe(0);
+
+  await press(page, 'Retry anyway');
+  await page.getByRole('link', { name: 'ship: running' }).waitFor();
+  await must(service.pm('cancel', { runUlid: runId, stepKey: 'ship', expectedAttempt: 2 }));
+  await page.getByRole('link', { name: 'ship: failed' }).waitFor();
+  writeFileSync(`${file}.go`, '');
+  await follow(page, 'build: completed');
+  await follow(page, 'Repeat from here…');
+  await press(page, 'Repeat from here');
+  await reaches(runId, 'completed');
+  expect(readFileSync(file, 'utf8')).toBe('fetch\nbuild\nbuild\n');
+});
+
+test('a run is run again with changed inputs, and those left alone keep their exact values', async () => {
+  const text = { type: 'string' };
+  const params = {
+    exact: text,
+    large: text,
+    absent: text,
+    note: text,
+    target: { ...text, enum: ['staging', 'production'] },
+    dry: { type: 'boolean', default: false },
+    count: { type: 'integer', default: 1 },
+    data: { type: 'object' },
+  };
+  const kept = { exact: '\n a\r\nb\r\0</textarea> ', large: 'x'.repeat(20_001) };
+  const inputs = { ...kept, note: 'old', target: 'staging', count: 5, data: { a: 1 } };
+  const runId = await start(pipeline([{ set: '${{ params }}' }], { params }), 'completed', { inputs });
+  const page = await signedIn(runId);
+  await follow(page, 'Run again…');
+  await page.getByRole('textbox', { name: 'note' }).fill('[1]\n二');
+  await page.getByLabel('target').selectOption('production');
+  await page.getByLabel('dry').selectOption('true');
+  await page.getByLabel('count').fill('');
+  await page.getByLabel('data').fill('{"a": ');
+  await press(page, 'Run again');
+  await shows(page, '"data" must be of type object');
+  await page.getByLabel('data').fill('{"a": 2}');
+  await press(page, 'Run again');
+  await shows(page, 'Rerun of');
+  const { run } = await reaches(page.url().split('/').at(-1), 'completed');
+  expect(run.outputJson).toEqual({
+    ...kept,
+    note: '[1]\n二',
+    target: 'production',
+    dry: true,
+    count: 1,
+    data: { a: 2 },
+  });
 });
 
 test("a document is read in its session's worktree, which outlasts the run while it has changes", async () => {

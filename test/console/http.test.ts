@@ -126,6 +126,8 @@ describe('changes', () => {
       'runs/none/retry': 'use',
       'runs/none/cancel': 'use',
       'runs/none/rerun': 'use',
+      'runs/none/repeat': 'use',
+      'runs/none/stop': 'use',
       'runs/none/delete': 'full',
       'runs/none/decide': 'operator',
       'runs/none/override': 'operator',

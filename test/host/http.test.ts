@@ -80,6 +80,23 @@ test('bad requests get an error that names the cause', async () => {
   await expect(service.call('nothing')).rejects.toThrow('pm_workflow');
 });
 
+test.each(['http', 'stdio'])('a 64-bit id keeps its digits over %s', async (transport) => {
+  const definitionYaml = 'params: { data: { type: object } }\nsteps: [{ set: "${{ params.data }}" }]';
+  const args = {
+    action: 'test_definition',
+    definitionYaml: `name: wide\n${definitionYaml}`,
+    inputs: { data: { id: 'ID' } },
+    waitSeconds: 50,
+  };
+  const call = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'pm_workflow', arguments: args } };
+  const input = JSON.stringify(call).replace('"ID"', '12345678901234567890');
+  const reply =
+    transport === 'http'
+      ? (await send('POST', '/mcp', bearer(), input)).body
+      : (await service.cli(['mcp'], { input })).stdout;
+  expect(JSON.parse(reply).result.structuredContent.run.outputJson).toEqual({ id: '12345678901234567890' });
+});
+
 test('the token of the bridge cannot stop the service', async () => {
   expect((await service.api('service_stop', {}, service.tokens.local)).error.code).toBe('forbidden');
 });

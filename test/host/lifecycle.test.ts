@@ -1,9 +1,11 @@
 import { once } from 'node:events';
-import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { freePort } from '../../src/host/ports.js';
+import { temporalBinary } from '../../src/host/temporal-binary.js';
+import { sendJson, startMockHttp } from '../support/mock-http.js';
 import { isAlive, start } from '../support/processes.js';
 import { useService } from '../support/service.js';
 import { startTemporal } from '../support/temporal.js';
@@ -30,6 +32,21 @@ describe('a running service', () => {
   test('keeps histories for 90 days', async () => {
     const { stdout } = await service.temporal(['operator', 'namespace', 'describe', '--output', 'json']);
     expect(JSON.parse(stdout).config.workflowExecutionRetentionTtl).toBe(`${90 * 86_400}s`);
+  });
+
+  test('names its runs, steps and waits in Temporal', async () => {
+    const text = 'version: 1.2.0\nsteps: [{ id: nap, name: Take a nap, sleep: 10ms }, { id: ship, approve: Go? }]';
+    const { runUlid } = (await service.api('admin', { action: 'run', name: 'shown', text, contextRef: 'c7' })).run;
+    await service.pm('get_run', { runUlid, waitSeconds: 50 });
+    const ask = async (...args) => (await service.temporal(['workflow', ...args])).stdout;
+    const attributes = `HoldfastStatus="waiting" and HoldfastVersion="1.2.0" and HoldfastContext="c7" and HoldfastRoot="${runUlid}"`;
+    await until(async () =>
+      (await ask('list', '-q', `WorkflowType="holdfast.shown" and ${attributes}`)).includes(runUlid),
+    );
+    expect(await ask('metadata', '-w', runUlid)).toContain('ship waits for a person');
+    const { events } = JSON.parse(await ask('show', '-w', runUlid, '-o', 'json'));
+    const timers = events.filter(({ eventType }) => eventType === 'EVENT_TYPE_TIMER_STARTED');
+    expect(timers.map(({ userMetadata }) => atob(userMetadata.summary.data))).toContain('"Take a nap (nap)"');
   });
 
   test('refuses a second service in its home', async () => {
@@ -64,32 +81,35 @@ describe('a running service', () => {
     expect(stderr).toContain('needs operator access');
   });
 
-  test('drains: the running effect ends, no other starts, and nothing auto-starts meanwhile', async () => {
-    const file = (name) => join(service.work, name);
-    const polling = service.pm('start', {
-      ...(await saveCommands(service, 'host.drain', held('drain'), 'touch after')),
-      waitSeconds: 50,
-    });
-    await until(() => existsSync(file('drain.started')));
-    const { pid, temporal } = service.record;
+  test.each(['stop', 'SIGTERM'])(
+    'drains on %s: the running effect ends, no other starts, and nothing auto-starts meanwhile',
+    async (how) => {
+      const file = (name) => join(service.work, `${how}.${name}`);
+      const polling = service.pm('start', {
+        ...(await saveCommands(service, `host.${how.toLowerCase()}`, held(how), `touch ${how}.after`)),
+        waitSeconds: 50,
+      });
+      await until(() => existsSync(file('started')));
+      const { pid, temporal } = service.record;
 
-    const stopping = service.spawnCli(['stop', '--drain', '60s']);
-    await until(() => /Waiting up to 60s for .*step ?0/i.test(stopping.output.stderr));
-    expect((await fetch(`${service.url}/readyz`)).status).toBe(503);
-    const bridge = await service.connect({ transport: 'stdio' });
-    expect((await bridge.pm('help')).error.message).toContain('is stopping');
+      const stopping = how === 'stop' ? service.spawnCli(['stop', '--drain', '60s']) : void process.kill(pid, how);
+      await until(() => /step ?0/i.test(stopping ? stopping.output.stderr : service.record.waitingFor.join()));
+      expect((await fetch(`${service.url}/readyz`)).status).toBe(503);
+      const bridge = await service.connect({ transport: 'stdio' });
+      expect((await bridge.pm('help')).error.message).toContain('is stopping');
 
-    writeFileSync(file('drain.release'), '');
-    expect((await stopping.done).code).toBe(0);
-    await until(() => !isAlive(pid));
-    expect(isAlive(temporal.pid)).toBe(false);
-    expect(existsSync(file('after'))).toBe(false);
+      writeFileSync(file('release'), '');
+      if (stopping) expect((await stopping.done).code).toBe(0);
+      await until(() => !isAlive(pid));
+      expect(isAlive(temporal.pid)).toBe(false);
+      expect(existsSync(file('after'))).toBe(false);
 
-    const { runUlid } = (await polling).run;
-    await service.start();
-    expect((await service.pm('get_run', { runUlid, waitSeconds: 50 })).run.status).toBe('completed');
-    expect(readFileSync(file('drain.started'), 'utf8')).toBe('x\n');
-  });
+      const { runUlid } = (await polling).run;
+      await service.start();
+      expect((await service.pm('get_run', { runUlid, waitSeconds: 50 })).run.status).toBe('completed');
+      expect(readFileSync(file('started'), 'utf8')).toBe('x\n');
+    },
+  );
 
   test('stop after a crash ends what was left, and not a process that now has a recorded pid', async () => {
     const { record } = service;
@@ -143,6 +163,30 @@ describe('starting', () => {
     const hello = await saveCommands(service, 'host.external', 'true');
     expect((await service.pm('start', { ...hello, waitSeconds: 50 })).run.status).toBe('completed');
     expect(existsSync(join(service.home, 'temporal.db'))).toBe(false);
+  });
+
+  test('installs Temporal once, from conda-forge, where micromamba is on PATH', async () => {
+    const service = await emptyHome();
+    const [bin, asked] = [join(service.work, 'bin'), join(service.work, 'asked')];
+    mkdirSync(bin);
+    const installer = `#!/bin/sh\necho "$*" >> '${asked}'\n/bin/mkdir -p "$5/bin"\n/bin/ln -s '${await temporalBinary(() => {})}' "$5/bin/temporal"\n`;
+    writeFileSync(join(bin, 'micromamba'), installer, { mode: 0o755 });
+    Object.assign(service.env, {
+      PATH: bin,
+      XDG_CACHE_HOME: join(service.work, 'cache'),
+      HOLDFAST_TEMPORAL_BIN: undefined,
+    });
+    await service.start();
+    await service.restart();
+    expect(readFileSync(asked, 'utf8')).toMatch(/^create .* conda-forge temporalio-cli\n$/);
+  });
+
+  test('status says when the service is older than the CLI', async () => {
+    const older = { ok: true, state: 'running', version: '0.0.1', role: 'all', waitingFor: [], problems: [] };
+    const remote = await startMockHttp({ '/api/service_status': (_request, response) => sendJson(response, older) });
+    onTestFinished(remote.close);
+    const service = await emptyHome({ env: { HOLDFAST_URL: remote.url, HOLDFAST_TOKEN: 'any' } });
+    expect((await statusOf(service)).problems).toEqual([expect.stringContaining('(0.0.1) is older than this CLI')]);
   });
 
   test('names the port that is in use', async () => {

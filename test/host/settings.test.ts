@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parseConfig } from '../../src/host/config-file.js';
 import { parseSecrets } from '../../src/host/secrets-file.js';
+import { blocksOf } from '../support/docs.js';
 import { useService } from '../support/service.js';
 import { saveCommands } from './fixtures.js';
 
 const secretsIn = (text) => Object.fromEntries(parseSecrets(text, 'secrets.env'));
 const configIn = (text) => parseConfig(text, '/home/config.yaml');
-const manual = readFileSync(new URL('../../docs/configuration.md', import.meta.url), 'utf8');
-const example = (language) => manual.match(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, 's'))[1];
+const example = (language) => blocksOf('docs/configuration.md', language)[0];
 
 describe('secrets.env', () => {
   test.each([
@@ -67,7 +67,9 @@ describe('config.yaml', () => {
 });
 
 describe('edits while the service runs', () => {
-  const service = useService({ env: { HOLDFAST_SECRET_WORD: 'from-environment', COLOUR: 'green' } });
+  const service = useService({
+    env: { HOLDFAST_SECRET_WORD: 'from-environment', HOLDFAST_SECRET_BLANK: '', COLOUR: 'green' },
+  });
   const problems = async () => JSON.parse((await service.cli(['status', '--json'])).stdout).problems;
   const outputOf = async (args) => (await service.pm('start', { ...args, waitSeconds: 50 })).run.outputJson.text;
 
@@ -92,5 +94,13 @@ describe('edits while the service runs', () => {
     writeFileSync(join(service.home, 'secrets.env'), Buffer.from('\uFEFFWORD=other', 'utf16le'));
     expect(await word()).toBe('from#file');
     expect(await problems()).toEqual([expect.stringContaining('not UTF-8')]);
+    expect((await service.cli(['run', save.workflowKey])).stderr.match(/warning: .*secrets\.env/g)).toHaveLength(1);
+  });
+
+  test('an empty variable is no secret, and one that only the CLI has is pointed out', async () => {
+    const { workflowKey } = await saveCommands(service, 'settings.blank', 'printf %s ${secrets.BLANK}');
+    const { code, stderr } = await service.cli(['run', workflowKey], { env: { HOLDFAST_SECRET_BLANK: 'late' } });
+    expect(code).toBe(2);
+    expect(stderr).toMatch(/BLANK is not set.*\nHOLDFAST_SECRET_BLANK is set here, but/);
   });
 });

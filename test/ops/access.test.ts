@@ -29,10 +29,10 @@ const policy: Record<string, Partial<Record<Level, string>>> = {
   crewhelm_change_context: { full: 'create_brief revise_brief delete_brief' },
   crewhelm_inspect_context: { view: 'list_briefs inspect_brief inspect_brief_revision read_brief' },
   admin: {
-    view: 'progress show logs open_waits console_link',
+    view: 'progress show logs events open_waits retry_offer catalog console_link',
     use: 'run retry',
-    full: 'import_definition import_tool import_agent doctor delete',
-    operator: 'decide create_token list_tokens revoke_token',
+    full: 'import_definition import_tool import_agent doctor delete run_schedule',
+    operator: 'decide audit create_token list_tokens revoke_token',
   },
 };
 
@@ -161,7 +161,10 @@ test('no read shows a callback token to view', async () => {
       'gc_workflow',
       { action, id, timeout: 1, return: 'full' },
     ]),
-    ...['progress', 'show', 'logs', 'open_waits'].map((action): [string, object] => ['admin', { action, runUlid: id }]),
+    ...['progress', 'show', 'logs', 'events', 'open_waits'].map((action): [string, object] => [
+      'admin',
+      { action, runUlid: id },
+    ]),
   ];
   const seenBy = (level: Level) => Promise.all(reads.map(([tool, args]) => service.api(tool, args, tokens[level])));
   const [{ waits }] = await seenBy('use');

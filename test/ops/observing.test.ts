@@ -136,6 +136,7 @@ test('the log and the metrics tell what runs did', async () => {
   const rise = (name: string) => [name, Number(after.get(name)) - Number(before.get(name) ?? 0)];
   expect(Object.fromEntries(Object.keys(rises).map(rise))).toEqual(rises);
 
+  await until(() => logLines(id).some(({ event }) => event === 'workflow_failed'));
   expect(logLines(id)).toMatchObject([
     { level: 'info', event: 'workflow_started', runId: id, workflow: 'observed' },
     { level: 'warn', event: 'step_failed', step: 'loop[0].broken', attempt: 1, category: expect.any(String) },

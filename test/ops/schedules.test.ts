@@ -1,10 +1,15 @@
-import { readFileSync, rmSync } from 'node:fs';
-import { describe, expect, test, vi } from 'vitest';
+import { rmSync } from 'node:fs';
+import { afterAll, describe, expect, test, vi } from 'vitest';
+import { blocksOf, runScript } from '../support/docs.js';
 import type { Json } from '../support/mcp-client.js';
+import { startMockHttp } from '../support/mock-http.js';
 import { useService } from '../support/service.js';
 import { installPipeline } from './fixtures.js';
 
-const service = useService();
+const chat = await startMockHttp();
+afterAll(() => chat.close());
+chat.routes['/hook'] = (_request, response) => response.end();
+const service = useService({ config: { notify: { url: `${chat.url}/hook` } } });
 
 /** Each look is a query to every schedule's workflow in Temporal, and quick polling would crowd out the ticks. */
 const until = <T>(condition: () => Promise<T>) => vi.waitUntil(condition, { timeout: 60_000, interval: 500 });
@@ -63,16 +68,31 @@ describe.concurrent('a schedule', () => {
     await service.gc('schedule_remove', { schedule: 'gated' });
   });
 
+  test('is run by hand, but not beside its last run', async () => {
+    installPipeline(service, 'by-hand', { steps: [{ approve: 'Go?' }] });
+    await service.gc('schedule_add', { schedule: 'by-hand', workflow: 'by-hand', every: '1d' });
+    const run = () => service.cli(['schedule', 'run', 'by-hand', '--detach']);
+    expect((await Promise.all([run(), run()])).map(({ code }) => code).sort()).toEqual([0, 2]);
+    const [{ runUlid }] = await runsOf('by-hand');
+    expect((await service.cli(['show', runUlid])).stdout).toContain('by schedule:by-hand');
+  });
+
   test('is not frozen by a blocked run', async () => {
     await everySecond('halting', { steps: [{ halt: 'Stop.' }] });
     await until(async () => (await runsOf('halting')).filter((run) => run.status === 'blocked').length >= 2);
     await service.gc('schedule_remove', { schedule: 'halting' });
   });
 
-  test('shows why a tick started nothing, and recovers by itself', async () => {
+  test('tells once why a tick started nothing, and recovers by itself', async () => {
     rmSync(await everySecond('vanishing', { steps: [{ set: 1 }] }));
     await until(async () => (await listed('vanishing')).last_tick?.code === 'not_found');
     expect((await service.cli(['schedule', 'list'])).stdout).toContain('vanishing: There is no workflow "vanishing"');
+    expect((await service.cli(['doctor'])).stdout).toMatch(/✗ Schedules.*vanishing: There is no workflow/s);
+    const told = () =>
+      chat.requests.map(({ body }) => JSON.parse(body)).filter(({ schedule }) => schedule === 'vanishing');
+    await until(async () => told().length > 0);
+    await twoTicks('beside-vanished');
+    expect(told()).toMatchObject([{ runId: null, status: 'failed', text: expect.stringContaining('(not_found)') }]);
     installPipeline(service, 'vanishing', { steps: [{ set: 2 }] });
     await until(async () => (await listed('vanishing')).last_tick.outcome === 'started');
     await service.gc('schedule_remove', { schedule: 'vanishing' });
@@ -126,19 +146,21 @@ describe.concurrent('a new schedule', () => {
 
   test("runs the manual's example", async () => {
     installPipeline(service, 'backup', { params: { target: { type: 'string' } }, steps: [{ set: 1 }] });
-    const commands = readFileSync('docs/schedules.md', 'utf8').match(/(?<=^holdfast ).*/gm) ?? [];
-    for (const command of commands) {
-      const args = [...command.matchAll(/"(.*?)"|\S+/g)].map(([word, quoted]) => quoted ?? word);
-      expect(await service.cli(args), command).toMatchObject({ code: 0, stderr: '' });
-    }
-    expect(await listed('nightly')).toMatchObject({ status: 'active', params: { target: 's3' } });
+    await runScript(service, blocksOf('docs/schedules.md', 'sh')[0]);
+    expect(await listed('nightly')).toMatchObject({
+      status: 'active',
+      params: { target: 's3' },
+      last_run: { status: 'completed' },
+    });
     expect(await listed('often')).toBeUndefined();
   });
 
   test('keeps its time zone, and adding it twice is harmless', async () => {
     installPipeline(service, 'report', { params: { to: { type: 'string' } }, steps: [{ set: 1 }] });
     const add = ['schedule', 'add', '日報', 'report', '--cron', '0 9 * * *', '--timezone', 'Asia/Tokyo', '-i'];
-    expect((await service.cli([...add, 'to=Ada'])).stdout).toMatch(/is active\. Its next tick is at .*T00:00:00/);
+    expect((await service.cli([...add, 'to=Ada'])).stdout).toMatch(
+      /is active\. Its next tick is at .* 09:00:00 Asia\/Tokyo/,
+    );
     expect((await service.cli([...add, 'to=Ada'])).code).toBe(0);
     expect(await service.cli([...add, 'to=Bo'])).toMatchObject({ code: 2, stderr: expect.stringMatching(/different/) });
     await service.gc('schedule_remove', { schedule: '日報' });

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { json, pairs } from '../option-values.js';
+import { withAudit } from './options.js';
 
 const decisions = () => import('../decisions.js');
 
@@ -27,15 +28,11 @@ export function addDecisionCommands(program: Command): void {
     .option('-a, --answer <id=value>', 'text, yes or no, an option, or options with commas between', pairs)
     .option('--text <id=words>', 'answer a question of any type in your own words', pairs)
     .action(async (run, step, options) => (await decisions()).answer(run, step, options));
-  program
-    .command('override')
+  withAudit(program.command('override'), { needsReason: true })
     .description('settle a wait whose callback or person will not come')
     .argument('<run>')
     .argument('<step>')
     .argument('<outcome>')
-    .requiredOption('--reason <text>', 'why, for the record')
     .option('--payload <json>', "the wait's payload", json)
-    .option('--as <handle>', 'who, for the record')
-    .option('--json', 'print JSON')
     .action(async (run, step, outcome, options) => (await decisions()).override(run, step, outcome, options));
 }

@@ -1,6 +1,12 @@
 import type { Command } from 'commander';
+import { withAudit } from './options.js';
 
 export function addDefinitionCommands(program: Command): void {
+  program
+    .command('list')
+    .description('list the workflows that run by name, and the Agents')
+    .option('--json', 'print JSON')
+    .action(async (options) => (await import('../catalog.js')).listCatalog(options));
   program
     .command('validate')
     .description('check definitions offline; files given together resolve each other as children')
@@ -18,13 +24,9 @@ export function addDefinitionCommands(program: Command): void {
     ['retire', 'delete_definition', 'keep a saved version from being started; its runs stay'],
     ['restore', 'restore_definition', 'make a retired version active again'],
   ] as const) {
-    program
-      .command(name)
+    withAudit(program.command(name), { needsReason: true })
       .description(description)
       .argument('<key@version>')
-      .requiredOption('--reason <text>', 'why, for the record')
-      .option('--as <handle>', 'who, for the record')
-      .option('--json', 'print JSON')
       .action(async (version, options) => (await import('../retirement.js')).setLifecycle(action, version, options));
   }
 }

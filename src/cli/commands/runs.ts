@@ -1,35 +1,23 @@
 import { type Command, Option } from 'commander';
-import { jsonObject, pairs, positiveInteger } from '../option-values.js';
+import { duration, positiveInteger } from '../option-values.js';
+import { withAudit, withFollowing, withInputs } from './options.js';
 
 const statuses = ['pending', 'running', 'waiting', 'blocked', 'failed', 'completed', 'cancelled'];
 
 function withStartOptions(command: Command): Command {
-  return command
-    .option('-i, --input <name=value>', 'one input; a value that is not text is written as JSON', pairs)
-    .option('--inputs <json>', 'inputs as one JSON object', jsonObject)
-    .option('--request-id <id>', 'the same id and arguments never start a second run')
-    .option('--detach', 'print the run id and leave')
-    .option('--json', 'print the run record')
-    .addHelpText(
-      'after',
-      '\nExit code: 0 completed, 1 stopped otherwise, 2 refused. Ctrl-C detaches; the run goes on.',
-    );
+  return withFollowing(withInputs(command)).option(
+    '--request-id <id>',
+    'the same id and arguments never start a second run',
+  );
 }
 
 function withFilters(command: Command): Command {
   return command
     .addOption(new Option('--status <status>', 'only runs with this status').choices(statuses))
     .option('--workflow <key>', 'only runs of this workflow')
-    .option('--since <duration>', 'only runs started within this time, such as 12h')
-    .option('--idle <duration>', 'only runs that have had their status for at least this time')
+    .option('--since <duration>', 'only runs started within this time, such as 12h', duration)
+    .option('--idle <duration>', 'only runs that have had their status for at least this time', duration)
     .option('--category <category>', 'only runs stopped by this kind of error, such as timeout');
-}
-
-function withAudit(command: Command): Command {
-  return command
-    .option('--reason <text>', 'why, for the record')
-    .option('--as <handle>', 'who, for the record')
-    .option('--json', 'print JSON');
 }
 
 const inBulk = (command: Command) =>
@@ -61,13 +49,20 @@ export function addRunCommands(program: Command): void {
     .option('--no-follow', 'print what there is and leave')
     .option('--json', 'print what there is as JSON and leave')
     .action(async (run, step, options) => (await import('../logs.js')).logs(run, step, options));
+  program
+    .command('events')
+    .description('list what has happened to a run, with its callbacks and decisions')
+    .argument('<run>')
+    .option('--limit <count>', 'how many of the newest', positiveInteger, 100)
+    .option('--json', 'print JSON')
+    .action(async (run, options) => (await import('../events.js')).events(run, options));
 
   inBulk(program.command('retry'))
     .description('repeat what stopped these runs, or those that match the filters')
     .option('--step <step>', 'retry only this step')
     .addOption(new Option('--from-step <step>', 'repeat the run from this top-level step').conflicts('step'))
     .option('--force', 'go on although the `finally` steps have run')
-    .addOption(new Option('--wait', 'follow the run as `run` does').conflicts('dryRun'))
+    .addOption(new Option('--wait', 'follow one run as `run` does; of several, say how each ends').conflicts('dryRun'))
     .action(async (runs, options) => (await import('../recovery.js')).retry(runs, options));
   inBulk(program.command('cancel'))
     .description('cancel these runs, or those that match the filters, with their children')

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { jsonObject, pairs } from '../option-values.js';
+import { withFollowing, withInputs } from './options.js';
 
 export function addScheduleCommands(program: Command): void {
   const code = () => import('../schedules.js');
@@ -7,16 +7,19 @@ export function addScheduleCommands(program: Command): void {
   const command = (usage: string, description: string) =>
     schedule.command(usage).description(description).option('--json', 'print JSON');
 
-  command('add <name> <workflow>', 'schedule a workflow, given as for `run`; it is read afresh at each tick')
+  withInputs(
+    command('add <name> <workflow>', 'schedule a workflow, given as for `run`; it is read afresh at each tick'),
+  )
     .option('--cron <expression>', 'minute, hour, day, month and weekday, such as "0 9 * * 1-5"')
     .option('--timezone <name>', 'the time zone of --cron (default: UTC)')
     .option('--every <duration>', 'an interval counted from now, such as 15m')
-    .option('-i, --input <name=value>', 'one input; a value that is not text is written as JSON', pairs)
-    .option('--inputs <json>', 'inputs as one JSON object', jsonObject)
     .action(async (name, workflow, options) => (await code()).add(name, workflow, options));
   command('list', 'list the schedules, with how the last tick of each went').action(async (options) =>
     (await code()).list(options),
   );
+  withFollowing(schedule.command('run <name>'))
+    .description('start its run now, as a tick would, and follow it')
+    .action(async (name, options) => (await import('../run.js')).runSchedule(name, options));
   const changes = {
     pause: 'start no more runs until the schedule is resumed',
     resume: 'let a paused schedule tick again',

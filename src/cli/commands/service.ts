@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { roles } from '../../host/environment.js';
+import { positiveInteger } from '../option-values.js';
 
 export function addServiceCommands(program: Command): void {
   program
@@ -22,8 +23,14 @@ export function addServiceCommands(program: Command): void {
     .option('--drain <duration>', 'how long running effects may take to finish', '30s')
     .action(async (options) => (await import('../stop.js')).stop(options));
   program
+    .command('audit')
+    .description('list who changed the catalog, Agents, schedules and tokens, or deleted a run')
+    .option('--limit <count>', 'how many, newest first', positiveInteger, 50)
+    .option('--json', 'print JSON')
+    .action(async (options) => (await import('../audit.js')).audit(options));
+  program
     .command('doctor')
-    .description('check Temporal, the store, the configuration, models and connections')
+    .description('check Temporal, the store, the configuration, schedules, models and connections')
     .option('--json', 'print JSON')
     .action(async (options) => (await import('../doctor.js')).doctor(options));
 }

@@ -4,12 +4,14 @@ import { type Json, parseJson } from '../../interpreter/json.js';
 import { flag, text } from '../../mcp/arguments.js';
 import { type Access, requireAccess } from '../../service/access.js';
 import { setLifecycle } from '../../service/catalog/retirement.js';
+import { editedInputs, inputFields } from '../../service/console/input-fields.js';
 import { gateOf } from '../../service/console/shown-waits.js';
 import { Refusal } from '../../service/refusal.js';
 import type { Request } from '../../service/requests.js';
-import { cancelRun } from '../../service/runs/cancelling.js';
+import { cancelCommand, cancelRun } from '../../service/runs/cancelling.js';
 import { decideGate, overrideWait } from '../../service/runs/decisions.js';
 import { deleteRun } from '../../service/runs/deletion.js';
+import { requireRun } from '../../service/runs/lookup.js';
 import { retryRun } from '../../service/runs/retrying.js';
 import { rerun } from '../../service/runs/starting.js';
 import { brieflyMs, watchRun } from '../../service/runs/watching.js';
@@ -21,6 +23,7 @@ import { goTo } from './replies.js';
 import { type ConsoleEnv, ownPage } from './visit.js';
 
 const reason = text(2000);
+const ofStep = { step: text(), reason: reason.optional() };
 const opening = { waitUlid: text(), outcome: text() };
 
 type Submission = { form: URLSearchParams; request: Request; runId: string };
@@ -36,7 +39,7 @@ export function changeRoutes(service: Service) {
       requireAccess(caller, access, 'This change');
       const form = await formOf(c);
       const { requestId } = fieldsOf(form, { requestId: text().optional() });
-      const request = { caller, id: requestId, content: ['console', c.req.path] };
+      const request = { caller, id: requestId, content: ['console', c.req.path, [...form]] };
       const { notice, next } = await carryOut({ form, request, runId: c.req.param('id') ?? '' });
       return goTo(c, next ?? ownPage(form.get('back')), notice);
     });
@@ -76,9 +79,25 @@ export function changeRoutes(service: Service) {
   });
 
   change('/runs/:id/retry', 'use', async ({ form, request, runId }) => {
-    await retryRun(service, request, { ...fieldsOf(form, { expectedAttempt: z.int().optional() }), runId });
+    await retryRun(service, request, {
+      ...fieldsOf(form, { expectedAttempt: z.int().optional(), force: flag }),
+      runId,
+    });
     await heard(runId);
     return { notice: 'The run is going again.' };
+  });
+
+  change('/runs/:id/repeat', confirmations.repeat.access, async ({ form, request, runId }) => {
+    const { step, ...rest } = fieldsOf(form, { ...ofStep, expectedAttempt: z.int().optional() });
+    await retryRun(service, request, { ...rest, runId, fromStep: step });
+    await heard(runId);
+    return { notice: `The run is going again from ${step}.`, next: `runs/${runId}` };
+  });
+
+  change('/runs/:id/stop', confirmations.stop.access, async ({ form, request, runId }) => {
+    const { step, ...rest } = fieldsOf(form, { ...ofStep, expectedAttempt: z.int() });
+    await cancelCommand(service, request, { ...rest, runId, stepKey: step });
+    return { notice: 'The command was asked to stop.', next: `runs/${runId}` };
   });
 
   change('/runs/:id/cancel', confirmations.cancel.access, async ({ form, request, runId }) => {
@@ -87,8 +106,10 @@ export function changeRoutes(service: Service) {
     return { notice: 'The run was asked to stop.', next: `runs/${runId}` };
   });
 
-  change('/runs/:id/rerun', confirmations.rerun.access, async ({ request, runId }) => {
-    const started = await rerun(service, request, runId, {});
+  change('/runs/:id/rerun', confirmations.rerun.access, async ({ form, request, runId }) => {
+    const fields = await inputFields(service, await requireRun(service, runId));
+    const inputs = editedInputs(fields, (name) => form.get(`input.${name}`));
+    const started = await rerun(service, request, runId, { inputs });
     return { notice: 'A new run has started.', next: `runs/${started.runId}` };
   });
 

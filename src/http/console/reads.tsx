@@ -6,6 +6,7 @@ import { requireAccess } from '../../service/access.js';
 import { listDefinitions } from '../../service/catalog/browsing.js';
 import { selectDefinition } from '../../service/catalog/lookup.js';
 import { previewRetirement } from '../../service/catalog/retirement.js';
+import { inputFields } from '../../service/console/input-fields.js';
 import { runOverview } from '../../service/console/run-overview.js';
 import { gateOf, openGates } from '../../service/console/shown-waits.js';
 import { attemptAt } from '../../service/console/step-progress.js';
@@ -15,7 +16,7 @@ import { runListing, runView } from '../../service/runs/run-view.js';
 import type { Service } from '../../service/service.js';
 import { fieldsOf } from './forms.js';
 import { CatalogPage, LifecyclePage } from './pages/catalog.js';
-import { ConfirmPage, confirmations } from './pages/confirm.js';
+import { ConfirmPage, confirmations, InputControl, type Verb } from './pages/confirm.js';
 import { InboxPage } from './pages/inbox.js';
 import { RunPage } from './pages/run.js';
 import { RunsPage } from './pages/runs.js';
@@ -56,10 +57,19 @@ export function readRoutes(service: Service) {
     return page(c, <RunPage overview={await runOverview(service, c.var.caller, c.req.param('id'), focus)} />);
   });
 
-  for (const [verb, confirmation] of Object.entries(confirmations)) {
+  for (const verb of Object.keys(confirmations) as Verb[]) {
     app.get(`/runs/:id/${verb}`, async (c) => {
-      requireAccess(c.var.caller, confirmation.access, confirmation.title);
-      return page(c, <ConfirmPage verb={verb} {...confirmation} run={await requireRun(service, c.req.param('id'))} />);
+      requireAccess(c.var.caller, confirmations[verb].access, confirmations[verb].title);
+      const run = await requireRun(service, c.req.param('id'));
+      const inputs = verb === 'rerun' ? await inputFields(service, run) : [];
+      return page(
+        c,
+        <ConfirmPage verb={verb} run={run} target={queryOf(c, { step: optionalText, expectedAttempt: position })}>
+          {inputs.map((field) => (
+            <InputControl field={field} />
+          ))}
+        </ConfirmPage>,
+      );
     });
   }
 

@@ -3,16 +3,21 @@ import { compileDefinition } from '../../definitions/compile.js';
 import { requireAccess } from '../../service/access.js';
 import { requireValid } from '../../service/catalog/lookup.js';
 import { revisionNamed } from '../../service/executions/workflow-choice.js';
+import { familyOf } from '../../service/families.js';
+import { retryOffer } from '../../service/retry-offer.js';
+import { runTimeline } from '../../service/run-timeline.js';
 import { deleteRun } from '../../service/runs/deletion.js';
 import { requireRun } from '../../service/runs/lookup.js';
 import { openWaitViews, progressOf, stepTable } from '../../service/runs/progress.js';
-import { childrenView } from '../../service/runs/run-details.js';
+import { acceptedInputs, childrenView } from '../../service/runs/run-details.js';
 import { runView } from '../../service/runs/run-view.js';
 import { startRun } from '../../service/runs/starting.js';
 import { newOutput } from '../../service/runs/step-logs.js';
+import { requireSchedule } from '../../service/schedules/schedules.js';
+import { tickNow } from '../../service/schedules/ticks.js';
 import { deleteSessionsOf } from '../../service/sessions/deletion.js';
 import { action } from '../actions.js';
-import { flag, object, text } from '../arguments.js';
+import { count, flag, object, text } from '../arguments.js';
 import { audit, clientRequestId, runUlid } from '../pm/shared.js';
 
 /** Under the minute after which proxies drop a quiet request. */
@@ -36,8 +41,18 @@ export const followActions = {
           text === undefined
             ? await revisionNamed(service, caller, name)
             : requireValid(compileDefinition({ text, defaultName: name }));
-        return { revision, inputs, contextRef, family: revision.format === 'graph' ? 'pm' : 'gc', origin: 'start' };
+        return { revision, inputs, contextRef, family: familyOf(revision), origin: 'start' };
       });
+      return { run: await runView(service, await requireRun(service, runId)), created };
+    },
+  }),
+
+  run_schedule: action({
+    summary: 'Start the run of a schedule now, as a tick would.',
+    access: 'full',
+    args: { name: text() },
+    async run({ name }, { service, caller }) {
+      const { runId, created } = await tickNow(service, caller, await requireSchedule(service, name));
       return { run: await runView(service, await requireRun(service, runId)), created };
     },
   }),
@@ -58,11 +73,23 @@ export const followActions = {
       const run = await requireRun(service, runUlid);
       return {
         run: await runView(service, run, { whole: true }),
+        startedBy: run.owner,
+        retry: await retryOffer(service, run),
         ...(await stepTable(service, run)),
+        decisions: (await acceptedInputs(service, run)).flatMap(({ stepKey, outcome, actorHandle, comment }) =>
+          actorHandle ? { stepKey, outcome, actorHandle, comment } : [],
+        ),
         waits: await openWaitViews(service, run, caller),
         children: await childrenView(service, run, 25),
       };
     },
+  }),
+
+  events: action({
+    summary: 'Read the latest events of a run, newest first.',
+    access: 'view',
+    args: { runUlid, limit: count(100_000, 100) },
+    run: async ({ runUlid, limit }, { service }) => runTimeline(service, await requireRun(service, runUlid), limit),
   }),
 
   open_waits: action({

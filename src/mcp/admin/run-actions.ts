@@ -1,6 +1,9 @@
 import { z } from 'zod';
+import { retryOffer } from '../../service/retry-offer.js';
 import { decideGate } from '../../service/runs/decisions.js';
+import { requireRun } from '../../service/runs/lookup.js';
 import { retryRun } from '../../service/runs/retrying.js';
+import { runView } from '../../service/runs/run-view.js';
 import { brieflyMs } from '../../service/runs/watching.js';
 import { action } from '../actions.js';
 import { flag, object, text } from '../arguments.js';
@@ -29,6 +32,16 @@ export const runActions = {
     async run(args, context) {
       const input = await decideGate(context.service, context.request, { ...args, runId: args.runUlid });
       return { input, ...(await runReply(context, args.runUlid, holdFor(args.waitSeconds, heard))) };
+    },
+  }),
+
+  retry_offer: action({
+    summary: 'Read a run with what a retry of it would meet.',
+    access: 'view',
+    args: { runUlid },
+    async run({ runUlid }, { service }) {
+      const run = await requireRun(service, runUlid);
+      return { run: await runView(service, run), retry: await retryOffer(service, run) };
     },
   }),
 

@@ -1,10 +1,19 @@
 import { z } from 'zod';
+import { auditLog } from '../../service/audit-log.js';
 import { importAgent, importDefinition, importUserTool } from '../../service/catalog/importing.js';
+import { catalogOverview } from '../../service/catalog-overview.js';
 import { checkUp } from '../../service/checkup.js';
 import { action } from '../actions.js';
-import { flag, object, text } from '../arguments.js';
+import { count, flag, object, text } from '../arguments.js';
 
 export const setupActions = {
+  catalog: action({
+    summary: 'List the workflows that run by name, and the Agents.',
+    access: 'view',
+    args: {},
+    run: (_args, { service }) => catalogOverview(service),
+  }),
+
   import_definition: action({
     summary: 'Save the text of a definition file, alone or as part of a pack.',
     access: 'full',
@@ -29,6 +38,13 @@ export const setupActions = {
     access: 'full',
     args: { handle: text(80), name: text(80), instructions: text(256 * 1024), overwrite: flag },
     run: (args, { service, request }) => importAgent(service, request, args),
+  }),
+
+  audit: action({
+    summary: 'List the latest changes to the catalog, Agents, schedules and tokens, and the deletions of runs.',
+    access: 'operator',
+    args: { limit: count(100_000, 50) },
+    run: async ({ limit }, { service }) => ({ entries: await auditLog(service, limit) }),
   }),
 
   doctor: action({

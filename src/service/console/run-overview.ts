@@ -1,16 +1,12 @@
-import { allSteps } from '../../interpreter/plan.js';
+import { authoredId, innerSteps, type Plan, visibleSteps } from '../../interpreter/plan.js';
 import { isEnded, isStopped } from '../../interpreter/state.js';
-import { attemptOfError } from '../../store/attempts.js';
-import { decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
 import { summaryOf } from '../../store/runs.js';
-import type { RunRow } from '../../store/tables.js';
 import type { Caller } from '../access.js';
-import { pageOf } from '../paging.js';
+import { retryOffer } from '../retry-offer.js';
+import { runTimeline } from '../run-timeline.js';
 import { requireRun } from '../runs/lookup.js';
-import { ancestorsOf, cleanUpObstacle, retryRules, runObstacle } from '../runs/retry-rules.js';
 import { childrenView } from '../runs/run-details.js';
-import { pathOf } from '../runs/run-events.js';
 import { runView } from '../runs/run-view.js';
 import type { Service } from '../service.js';
 import { waitsOfRun } from './shown-waits.js';
@@ -33,9 +29,12 @@ export async function runOverview(service: Service, caller: Caller, runId: strin
   const row = await requireRun(service, runId);
   const { plan } = await getRevision(service.store.db, row.revisionId);
   const summary = summaryOf(row);
-  const steps = allSteps(plan).filter(({ hidden }) => !hidden);
+  const steps = visibleSteps(plan);
   const wanted = focus.step ?? summary.error?.stepKey ?? summary.currentStep ?? summary.lastStep;
   const step = steps.find(({ id }) => id === wanted) ?? steps[0];
+  const picked = step && { step, ...(await stepHistory(service, row, step.id, focus.attempt)) };
+  const retry = await retryOffer(service, row);
+  const chosen = picked?.chosen;
   return {
     run: await runView(service, row, { whole: true }),
     name: row.name,
@@ -44,39 +43,22 @@ export async function runOverview(service: Service, caller: Caller, runId: strin
     plan,
     loops: summary.loops,
     progress: await stepProgress(service, row),
-    picked: step && { step, ...(await stepHistory(service, row, step.id, focus.attempt)) },
+    picked,
     waits: await waitsOfRun(service, row, caller),
     children: await childrenView(service, row, childrenPerPage, focus.childrenAfter),
-    events: await latestEvents(service, row, focus.eventsBefore),
-    retry: await retryOffer(service, row),
+    timeline: await runTimeline(service, row, eventsPerPage, focus.eventsBefore),
+    retry,
     can: {
       cancel: !isEnded(row.status) && !row.cancelRequested,
       rerun: isEnded(row.status) && !row.parentId && row.family !== 'crewhelm',
       delete: isStopped(row.status) && row.family !== 'crewhelm',
+      repeat: Boolean(retry && retry.is !== 'refused' && chosen && isTopLevel(plan, chosen.stepKey)),
+      stop: chosen?.kind === 'command' && chosen.status === 'running',
     },
   };
 }
 
-/** Undefined unless the run has stopped short. */
-async function retryOffer({ store }: Service, run: RunRow) {
-  const { error } = summaryOf(run);
-  if (!error || !isStopped(run.status) || run.status === 'cancelled') return undefined;
-  const latest = await attemptOfError(store.db, run.id, error);
-  if (latest) {
-    const { eligible, latestAttempt: attempt, message } = (await retryRules(store.db, run))(latest);
-    return { eligible, attempt, message };
-  }
-  const obstacle = runObstacle(run, await ancestorsOf(store.db, run)) ?? cleanUpObstacle(run);
-  return { eligible: !obstacle, attempt: undefined, message: obstacle?.message };
-}
-
-/** Newest first, and without the steps' values, which may be large. */
-async function latestEvents({ store }: Service, run: RunRow, before = Number.MAX_SAFE_INTEGER) {
-  const earlier = store.db.selectFrom('events').selectAll().where('runId', '=', run.id).where('seq', '<', before);
-  const found = await earlier
-    .orderBy('seq', 'desc')
-    .limit(eventsPerPage + 1)
-    .execute();
-  const { rows, page } = pageOf(found, eventsPerPage, ({ seq }) => seq);
-  return { list: rows.map((row) => ({ ...row, ...decodeIfAny(row.detail), path: pathOf(row) })), page };
+/** A step in a loop of a graph is repeated only with its whole loop. */
+function isTopLevel(plan: Plan, stepId: string): boolean {
+  return innerSteps(plan.body).some(({ id, corridor }) => !corridor && authoredId(id) === stepId);
 }

@@ -92,7 +92,7 @@ async function discard({ store, temporal, log }: Service, caller: Caller, { id, 
     .catch((error) => log.warn({ err: error, schedule: name }, 'Its next tick will remove the Temporal Schedule.'));
 }
 
-async function requireSchedule({ store }: Service, name: string): Promise<ScheduleRow> {
+export async function requireSchedule({ store }: Service, name: string): Promise<ScheduleRow> {
   const schedule = await findSchedule(store.db, 'name', name);
   if (schedule) return schedule;
   const names = (await store.db.selectFrom('schedules').select('name').execute()).map((row) => row.name);

@@ -1,15 +1,18 @@
 import { messageOf } from '../../interpreter/failure.js';
 import { clip } from '../../interpreter/json.js';
 import { isStopped } from '../../interpreter/state.js';
-import { decode, encode } from '../../store/json-text.js';
+import { audit } from '../../store/events.js';
+import { decode, decodeIfAny, encode } from '../../store/json-text.js';
+import { noteFailedTick } from '../../store/notifications.js';
 import { findRun } from '../../store/runs.js';
 import { findSchedule, lockSchedule, type ScheduleRow, type Tick, updateSchedule } from '../../store/schedules.js';
-import type { Db } from '../../store/store.js';
+import type { Db, Tx } from '../../store/store.js';
 import type { ScheduleActivities } from '../../workflows/schedule-tick.js';
 import type { Caller } from '../access.js';
 import { revisionNamed } from '../executions/workflow-choice.js';
+import { familyOf } from '../families.js';
 import { Refusal } from '../refusal.js';
-import { type Start, startRun } from '../runs/starting.js';
+import { type Start, type Started, startRun } from '../runs/starting.js';
 import type { Service } from '../service.js';
 
 type Target = Pick<ScheduleRow, 'name' | 'workflow' | 'inputs' | 'cwd'>;
@@ -29,8 +32,7 @@ function callerOf({ name, cwd }: Target): Caller {
 /** The workflow is looked up afresh for each run. */
 export async function startOf(service: Service, schedule: Target): Promise<Start> {
   const revision = await revisionNamed(service, callerOf(schedule), schedule.workflow);
-  const family = revision.format === 'graph' ? 'pm' : 'gc';
-  return { revision, inputs: decode(schedule.inputs), family, origin: 'schedule' };
+  return { revision, inputs: decode(schedule.inputs), family: familyOf(revision), origin: 'schedule' };
 }
 
 export function scheduleActivities(service: Service): ScheduleActivities {
@@ -42,44 +44,76 @@ export function scheduleActivities(service: Service): ScheduleActivities {
       try {
         await startTick(service, schedule, dueAt);
       } catch (error) {
-        await recordMiss(service, schedule, error);
+        await recordMiss(service, schedule, dueAt, error);
       }
     },
   };
 }
 
-async function startTick(service: Service, schedule: ScheduleRow, dueAt: number): Promise<void> {
-  const request = { caller: callerOf(schedule), id: `${schedule.id} ${dueAt}`, content: null };
-  await startRun(service, request, async () => {
-    await requireDue(service.store.db, schedule, dueAt);
+function startTick(service: Service, schedule: ScheduleRow, dueAt: number): Promise<Started> {
+  return startOwnRun(service, schedule, { dueAt }, async (db, current) => {
+    if (current?.id !== schedule.id || current.paused || dueAt <= current.tickedAt) throw new Skip();
+    const message = await stillBusy(db, current);
+    if (message) throw new Skip({ outcome: 'skipped', message });
+  });
+}
+
+/** A tick by hand, also of a paused schedule. */
+export function tickNow(service: Service, caller: Caller, schedule: ScheduleRow): Promise<Started> {
+  return startOwnRun(service, schedule, { dueAt: schedule.tickedAt, actor: caller.name }, async (db, current) => {
+    const message = current && (await stillBusy(db, current));
+    if (message) throw new Refusal('run_active', `Nothing was started. ${message} Wait for it to end, or cancel it.`);
+  });
+}
+
+/** `guard` throws if no run may start. It is asked again under the schedule's lock, which makes a tick happen once. */
+function startOwnRun(
+  service: Service,
+  schedule: ScheduleRow,
+  { dueAt, actor }: { dueAt: number; actor?: string },
+  guard: (db: Db, current: ScheduleRow | undefined) => Promise<void>,
+): Promise<Started> {
+  return startRun(service, { caller: callerOf(schedule), content: null }, async () => {
+    await guard(service.store.db, schedule);
     return {
       ...(await startOf(service, schedule)),
       async alongside(tx, run) {
-        const current = await lockSchedule(tx, schedule.name);
-        if (current?.id !== schedule.id) throw new Skip();
-        await requireDue(tx.db, current, dueAt);
+        await guard(tx.db, await lockSchedule(tx, schedule.name));
         const lastTick = encode<Tick>({ outcome: 'started' });
-        await updateSchedule(tx, schedule.id, { tickedAt: tx.now, lastTick, lastRunId: run.id });
+        await updateSchedule(tx, schedule.id, { ...carriedOut(tx, dueAt), lastTick, lastRunId: run.id });
+        if (actor) await audit(tx, actor, 'run_schedule', schedule.name);
       },
     };
   });
 }
 
-async function requireDue(db: Db, { paused, tickedAt, lastRunId }: ScheduleRow, dueAt: number): Promise<void> {
-  if (paused || dueAt <= tickedAt) throw new Skip();
+/** Temporal's clock may be ahead of this one. */
+const carriedOut = (tx: Tx, dueAt: number) => ({ tickedAt: Math.max(tx.now, dueAt) });
+
+async function stillBusy(db: Db, { lastRunId }: ScheduleRow): Promise<string | undefined> {
   const last = lastRunId ? await findRun(db, lastRunId) : undefined;
-  if (!last || isStopped(last.status)) return;
-  throw new Skip({ outcome: 'skipped', message: `Run ${last.id} was still ${last.status}.` });
+  return last && !isStopped(last.status) ? `Run ${last.id} was still ${last.status}.` : undefined;
 }
 
 /** A refusal would only be repeated, so the tick is over. A fault is left to Temporal to retry. */
-async function recordMiss({ store, log }: Service, { id, name }: ScheduleRow, error: unknown): Promise<void> {
+async function recordMiss(
+  { store, log }: Service,
+  { id, name }: ScheduleRow,
+  dueAt: number,
+  error: unknown,
+): Promise<void> {
   const code = error instanceof Refusal ? error.code : 'unavailable';
   const tick: Tick | undefined =
     error instanceof Skip ? error.tick : { outcome: 'failed', code, message: clip(messageOf(error), 2000) };
   if (!tick) return;
   if (tick.outcome === 'failed') log.warn({ schedule: name, code, cause: tick.message }, 'A tick started no run.');
   const isOver = error instanceof Skip || error instanceof Refusal;
-  await store.write((tx) => updateSchedule(tx, id, { lastTick: encode(tick), ...(isOver && { tickedAt: tx.now }) }));
+  await store.write(async (tx) => {
+    const current = await lockSchedule(tx, name);
+    // A schedule may tick every second, so only the first of like failures is told.
+    const isNews = current?.id === id && decodeIfAny(current.lastTick)?.code !== code;
+    if (error instanceof Refusal && isNews) await noteFailedTick(tx, name, code);
+    await updateSchedule(tx, id, { lastTick: encode(tick), ...(isOver && carriedOut(tx, dueAt)) });
+  });
   if (!isOver) throw error;
 }

@@ -1,6 +1,6 @@
 import type { ScheduleSpec } from '@temporalio/client';
-import { durationMs } from '../../interpreter/duration.js';
 import type { Timing } from '../../store/schedules.js';
+import { durationWithUnitMs } from '../durations.js';
 import { Refusal } from '../refusal.js';
 
 const shorthand = /^@(hourly|daily|weekly|monthly|yearly)$/;
@@ -11,7 +11,7 @@ export function timingOf({ cron, every, timezone }: Partial<Record<'cron' | 'eve
   if (cron !== undefined && every === undefined) return { cron: checkedCron(cron), timezone: checkedZone(timezone) };
   if (every === undefined || cron !== undefined) throw invalidTiming('Give exactly one of cron and every.');
   if (timezone !== undefined) throw invalidTiming('A time zone applies only to cron. Leave it out, or use cron.');
-  const everyMs = /[a-z]$/i.test(every) ? durationMs(every) : undefined;
+  const everyMs = durationWithUnitMs(every);
   if (everyMs && everyMs % 1000 === 0) return { every };
   throw invalidTiming(`every must be whole seconds or more, with a unit, such as 90s, 15m or 1d. It is "${every}".`);
 }
@@ -38,7 +38,7 @@ function checkedZone(timeZone = 'UTC'): string {
 /** An interval counts from `createdAt`. */
 export function specOf(timing: Timing, createdAt: number): ScheduleSpec {
   if ('cron' in timing) return { cronExpressions: eitherDay(timing.cron), timezone: timing.timezone };
-  const every = durationMs(timing.every) ?? 0;
+  const every = durationWithUnitMs(timing.every) ?? 0;
   return { intervals: [{ every, offset: (createdAt - (createdAt % 1000)) % every }] };
 }
 

@@ -20,7 +20,8 @@ export async function operations(db: Kysely<unknown>, dialect: Dialect): Promise
   });
   await table('notifications', ['id'], {
     id: 'text',
-    runId: 'text',
+    runId: 'text?',
+    schedule: 'text?',
     event: 'text',
     status: 'text',
     step: 'text?',

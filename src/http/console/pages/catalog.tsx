@@ -3,7 +3,7 @@ import type { previewRetirement } from '../../../service/catalog/retirement.js';
 import type { DefinitionRow } from '../../../store/tables.js';
 import { useAccess, useLink } from '../visit.js';
 import { Frame } from './frame.js';
-import { Empty, Facts, Field, Form, Pager, Status, When } from './parts.js';
+import { Empty, Facts, Form, Pager, Reason, Status, Submit, When } from './parts.js';
 
 type Found = Awaited<ReturnType<typeof listDefinitions>>;
 type Blockers = Awaited<ReturnType<typeof previewRetirement>>['blockers'];
@@ -97,17 +97,8 @@ export function LifecyclePage({ definition, blockers }: { definition: Definition
                   ? 'Nothing can start or rerun it until it is restored. Its past runs stay.'
                   : 'Runs of it can be started again.'}
               </p>
-              <Field label="Reason">
-                <input name="reason" required maxlength={2000} />
-              </Field>
-              <div class="actions">
-                <button type="submit" class={retires ? 'danger' : 'primary'}>
-                  {verb}
-                </button>
-                <a class="button" href="catalog">
-                  Go back
-                </a>
-              </div>
+              <Reason required />
+              <Submit label={verb} tone={retires ? 'danger' : 'primary'} back="catalog" />
             </div>
           </Form>
         )}

@@ -28,6 +28,29 @@ export function Field({ label, hint, children }: PropsWithChildren<{ label: stri
   );
 }
 
+export function Reason({ required }: { required?: boolean }) {
+  return (
+    <Field label="Reason" hint={required ? undefined : 'optional'}>
+      <input name="reason" required={required} maxlength={2000} />
+    </Field>
+  );
+}
+
+export function Submit({ label, tone, back }: { label: string; tone: string; back?: string }) {
+  return (
+    <div class="actions">
+      <button type="submit" class={tone}>
+        {label}
+      </button>
+      {back && (
+        <a class="button" href={back}>
+          Go back
+        </a>
+      )}
+    </div>
+  );
+}
+
 export function Choice(props: { type: string; name: string; value: string; label: string; checked?: boolean }) {
   const { label, ...input } = props;
   return (

@@ -1,9 +1,8 @@
-import { asText, clip } from '../../../interpreter/json.js';
 import type { RunOverview } from '../../../service/console/run-overview.js';
 import { useAccess } from '../visit.js';
-import { confirmations } from './confirm.js';
+import { ConfirmLink } from './confirm.js';
 import { Frame } from './frame.js';
-import { duration, Facts, Form, Pager, Status, When } from './parts.js';
+import { duration, Facts, Form, Pager, Status, Submit, When } from './parts.js';
 import { RunTable } from './runs.js';
 import { StepGraph } from './step-graph.js';
 import { StepPanel } from './step-panel.js';
@@ -36,7 +35,7 @@ export function RunPage({ overview }: Props) {
           )}
         </div>
         <StepGraph overview={overview} />
-        {picked && <StepPanel runId={run.runUlid} picked={picked} />}
+        {picked && <StepPanel overview={overview} picked={picked} />}
       </div>
       <div class="pair" id="values">
         {Object.entries(values).map(
@@ -83,13 +82,7 @@ function Heading({ overview: { run, name, owner, can } }: Props) {
             </a>
           )}
           {(['rerun', 'cancel', 'delete'] as const).map(
-            (verb) =>
-              useAccess(confirmations[verb].access) &&
-              can[verb] && (
-                <a class="button" id={verb} href={`runs/${run.runUlid}/${verb}`}>
-                  {confirmations[verb].button}…
-                </a>
-              ),
+            (verb) => can[verb] && <ConfirmLink verb={verb} runId={run.runUlid} />,
           )}
         </div>
       </div>
@@ -114,6 +107,13 @@ function Heading({ overview: { run, name, owner, can } }: Props) {
   );
 }
 
+const cautions = {
+  cleaned_up:
+    'Its clean-up has run, so what earlier steps built may be gone. To build it again, choose a step and repeat from there.',
+  futile:
+    'This step works on values that are fixed, so a retry would stop again. Choose an earlier step and repeat from there, or start a new run.',
+};
+
 function Stop({ overview: { run, retry } }: Props) {
   const mayRetry = useAccess('use');
   const error = run.errorJson;
@@ -125,19 +125,25 @@ function Stop({ overview: { run, retry } }: Props) {
         {step ? `Stopped at ${step}` : 'Stopped'} <code>{error.category}</code>
       </h2>
       <p class="prose">{error.message}</p>
-      {retry?.message && <p class="note">{retry.message}</p>}
-      {retry?.eligible && mayRetry && (
-        <Form action={`runs/${run.runUlid}/retry`} hidden={{ expectedAttempt: retry.attempt }}>
-          <button type="submit" class="primary">
-            {run.halted ? 'Resume' : 'Retry'}
-          </button>
+      {retry && retry.is !== 'open' && (
+        <p class="note">{retry.is === 'refused' ? retry.message : cautions[retry.is]}</p>
+      )}
+      {retry && retry.is !== 'refused' && mayRetry && (
+        <Form
+          action={`runs/${run.runUlid}/retry`}
+          hidden={{ expectedAttempt: retry.attempt, force: `${retry.is === 'cleaned_up'}` }}
+        >
+          <Submit
+            label={`${run.halted ? 'Resume' : 'Retry'}${retry.is === 'open' ? '' : ' anyway'}`}
+            tone={retry.is === 'open' ? 'primary' : 'wary'}
+          />
         </Form>
       )}
     </section>
   );
 }
 
-function Events({ overview: { events } }: Props) {
+function Events({ overview: { timeline } }: Props) {
   return (
     <section id="events" aria-label="Events">
       <h2>
@@ -145,27 +151,17 @@ function Events({ overview: { events } }: Props) {
       </h2>
       <table class="rows events">
         <tbody>
-          {events.list.map((event) => (
+          {timeline.events.map((event) => (
             <tr id={`event-${event.seq}`}>
               <td class="minor">{new Date(event.at).toISOString().replace('T', ' ').slice(0, 19)} UTC</td>
               <td>{event.type.replaceAll('_', ' ')}</td>
-              <td>
-                {event.childRunUlid ? (
-                  <a href={`runs/${event.childRunUlid}`}>{event.path ?? event.stepKey}</a>
-                ) : (
-                  (event.path ?? event.stepKey)
-                )}
-              </td>
-              <td class="wide minor">
-                {Object.entries(event.payload ?? {})
-                  .flatMap(([name, value]) => (isBlank(value) ? [] : `${name}: ${clip(asText(value), 300)}`))
-                  .join(' · ')}
-              </td>
+              <td>{event.childRunUlid ? <a href={`runs/${event.childRunUlid}`}>{event.step}</a> : event.step}</td>
+              <td class="wide minor">{event.details}</td>
             </tr>
           ))}
         </tbody>
       </table>
-      <Pager name="eventsBefore" next={events.page.nextCursor} />
+      <Pager name="eventsBefore" next={timeline.page.nextCursor} />
     </section>
   );
 }

@@ -1,6 +1,6 @@
 import type { Step } from '../../../interpreter/plan.js';
+import { shownStatus } from '../../../interpreter/state.js';
 import type { RunOverview } from '../../../service/console/run-overview.js';
-import { shownStatus } from '../../../service/runs/run-view.js';
 import { type Drawing, drawingOf, type Figure, headerOf, node } from '../graph-layout.js';
 import { duration } from './parts.js';
 

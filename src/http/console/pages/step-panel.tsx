@@ -1,20 +1,24 @@
 import { stripVTControlCharacters } from 'node:util';
 import { authoredId } from '../../../interpreter/plan.js';
+import { shownStatus } from '../../../interpreter/state.js';
 import type { RunOverview } from '../../../service/console/run-overview.js';
-import { shownStatus } from '../../../service/runs/run-view.js';
+import { ConfirmLink } from './confirm.js';
 import { duration, Facts, Status, When } from './parts.js';
 import { kindOf } from './step-graph.js';
 import { isBlank, Listing, Value } from './values.js';
 
 type Picked = NonNullable<RunOverview['picked']>;
 
-export function StepPanel({ runId, picked }: { runId: string; picked: Picked }) {
+export function StepPanel({ overview: { run, can, retry }, picked }: { overview: RunOverview; picked: Picked }) {
+  const runId = run.runUlid;
   const { step, attempts, total, chosen } = picked;
   return (
     <section class="panel" id="step" aria-label="Chosen step" tabindex={-1}>
       <header>
         <h2>{step.name}</h2>
         <Status status={chosen?.status ?? 'pending'} />
+        {can.repeat && <ConfirmLink verb="repeat" runId={runId} step={step.id} expectedAttempt={retry?.attempt} />}
+        {can.stop && <ConfirmLink verb="stop" runId={runId} step={chosen?.path} expectedAttempt={chosen?.attempt} />}
       </header>
       <Facts
         facts={{

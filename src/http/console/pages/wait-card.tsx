@@ -3,7 +3,7 @@ import type { ShownWait } from '../../../service/console/shown-waits.js';
 import { questionsOf } from '../forms.js';
 import { useAccess } from '../visit.js';
 import { Document, Proposal, QuestionField, References, ToolCall } from './gate-details.js';
-import { Field, Form, When } from './parts.js';
+import { Field, Form, Reason, Submit, When } from './parts.js';
 import { Listing, Value } from './values.js';
 
 type Props = { wait: ShownWait };
@@ -120,14 +120,8 @@ function Override({ wait }: Props) {
           <Field label="Payload" hint="JSON, optional">
             <textarea name="payload" rows={2} />
           </Field>
-          <Field label="Reason">
-            <input name="reason" required maxlength={2000} />
-          </Field>
-          <div class="actions">
-            <button type="submit" class="wary">
-              Override
-            </button>
-          </div>
+          <Reason required />
+          <Submit label="Override" tone="wary" />
         </div>
       </Form>
     </details>

@@ -1,0 +1,30 @@
+import { isStopped } from '../interpreter/state.js';
+import { attemptOfError } from '../store/attempts.js';
+import { summaryOf } from '../store/runs.js';
+import type { RunRow } from '../store/tables.js';
+import { ancestorsOf, cleanUpObstacle, retryRules, runObstacle } from './runs/retry-rules.js';
+import type { Service } from './service.js';
+
+/** What a retry of a run would meet, so that the CLI and the console advise only what works. */
+export type RetryOffer = { attempt?: number } & (
+  | { is: 'open' }
+  /** Its `finally` steps have run, so it takes `force` or a step to repeat from. */
+  | { is: 'cleaned_up' }
+  /** The step works on values that are fixed, so only repeating an earlier one can change its outcome. */
+  | { is: 'futile' }
+  | { is: 'refused'; message: string }
+);
+
+/** Undefined unless the run has stopped short. */
+export async function retryOffer({ store: { db } }: Service, run: RunRow): Promise<RetryOffer | undefined> {
+  const { error } = summaryOf(run);
+  if (!error || !isStopped(run.status) || run.status === 'cancelled') return undefined;
+  const latest = await attemptOfError(db, run.id, error);
+  const { reasonCode = 'eligible', message = '' } = latest
+    ? (await retryRules(db, run))(latest)
+    : (runObstacle(run, await ancestorsOf(db, run)) ?? cleanUpObstacle(run) ?? {});
+  const attempt = latest?.attempt;
+  if (reasonCode === 'cleaned_up') return { is: 'cleaned_up', attempt };
+  if (reasonCode !== 'eligible') return { is: 'refused', message };
+  return { is: latest?.kind === 'check' || error.category === 'expression_error' ? 'futile' : 'open', attempt };
+}
