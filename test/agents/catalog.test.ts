@@ -88,6 +88,7 @@ describe('Agents', () => {
     expect(await crew.agents('create', { ...fields, handle: agent.handle })).toMatchObject(
       refusal('invalid_request', /has the handle/),
     );
+    expect((await crew.readAgents('list', { name: 'рЕДАКТОР' })).agents).toMatchObject([{ id: agent.id }]);
     expect((await crew.readAgents('list', { name: '%' })).agents).toMatchObject([{ id: agent.id }]);
 
     expect(await crew.agents('replace', { agent, ...fields })).toMatchObject(refusal('no_changes'));

@@ -24,16 +24,17 @@ export const refusal = (code: string, message: RegExp = /./) => ({
   error: { code, message: expect.stringMatching(message) },
 });
 
+export function must(reply: Json): Json {
+  expect(reply.error).toBeUndefined();
+  return reply;
+}
+
 /** The six tools, in the form that the guide uses, and the steps that most tests share. */
 export function crewOf({ call }: Pick<Callers, 'call'>) {
   const tool =
     (name: string) =>
     (kind: string, fields: object = {}) =>
       call(`crewhelm_${name}`, { operation: { kind, ...fields } });
-  const must = (reply: Json) => {
-    expect(reply.error).toBeUndefined();
-    return reply;
-  };
   const crew = {
     work: tool('change_work'),
     readWork: tool('inspect_work'),

@@ -17,7 +17,7 @@ const service = useService(() => ({
     },
     connections: { desk: mockMcpStdio(), pad: noteServer },
   },
-  secrets: { X: secret },
+  secrets: { X: secret, A: 'xt', B: 'll', C: 'or', D: 'us' },
 }));
 const crew = crewOf(service);
 
@@ -239,6 +239,16 @@ describe('dispatch', () => {
     first.release('First.');
     expect((await reply).result.toSorted()).toEqual(['First.', 'Later.', 'Later.']);
     expect(calls.map(({ text }) => text.match(/Item/g)?.length)).toEqual([1, 2, 3]);
+  });
+
+  test('is not misled by secrets that are parts of the words that it acts on', async () => {
+    const instructions = unique('instructions');
+    const { handle } = await crew.agent({ instructions, connections: [{ name: 'desk', tools: ['echo'] }] });
+    const calls = model.script(instructions, callTool('echo', { n: 1 }), 'Fine.', ' ');
+    const step = { dispatch: handle, task: [...'ABCD'].map((name) => `\${{ secrets.${name} }}`).join(' ') };
+    expect(await run([step])).toMatchObject({ status: 'complete', result: 'Fine.' });
+    expect(calls[1].results).toEqual(['{"n":1}']);
+    expect(await run([step])).toMatchObject(failedWith('output_empty'));
   });
 
   test('takes a secret in its task to the model and the tool, and to no store or history', async () => {

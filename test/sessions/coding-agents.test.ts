@@ -1,13 +1,13 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { crewOf, historyOf } from '../agents/crew.js';
+import { crewOf, historyOf, unique } from '../agents/crew.js';
 import { doing, useFakeAcpAgent } from '../support/fake-acp-agent.js';
 import { mockMcpStdio } from '../support/mock-mcp.js';
 import { isAlive } from '../support/processes.js';
 import { useService } from '../support/service.js';
 import { until } from '../support/until.js';
-import { definitionOf, flowsOf, initRepository, input, launch, reviewed, sessionOf, tool, unique } from './flows.js';
+import { definitionOf, flowsOf, git, initRepository, input, launch, reviewed, sessionOf, tool } from './flows.js';
 
 const fake = useFakeAcpAgent();
 const coder = fake.model('load');
@@ -254,6 +254,7 @@ describe.concurrent('examples/coding-loop.workflow.yaml', () => {
     expect(kinds(run.runUlid)).toEqual(['new', 'load']);
     const { outputJson } = await flows.decide(run.runUlid, 'approved');
     expect(readFileSync(join(outputJson.worktree, 'src/answer.txt'), 'utf8')).toBe('42');
+    expect(git(service.work, 'show', `${outputJson.branch}:src/answer.txt`)).toBe('42');
   });
 
   test('fails after four rounds', async () => {

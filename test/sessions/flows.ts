@@ -1,13 +1,11 @@
 import { execFileSync } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { must, unique } from '../agents/crew.js';
 import type { Json } from '../support/mcp-client.js';
 import type { TestService } from '../support/service.js';
 import { until } from '../support/until.js';
-
-export const unique = (name: string) => `${name}-${randomUUID().slice(0, 8)}`;
 
 export const git = (cwd: string, ...args: string[]) =>
   execFileSync('git', ['-c', 'user.name=Test', '-c', 'user.email=test@example.com', ...args], { cwd })
@@ -64,10 +62,6 @@ export function definitionOf(steps: Json[]): string {
 }
 
 export function flowsOf(service: TestService) {
-  const must = (reply: Json) => {
-    expect(reply.error).toBeUndefined();
-    return reply;
-  };
   const flows = {
     async agent(fields: object = {}): Promise<string> {
       const operation = { kind: 'create', name: unique('agent'), instructions: 'Be careful.', ...fields };

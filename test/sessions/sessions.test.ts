@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { held } from '../agents/crew.js';
+import { held, unique } from '../agents/crew.js';
 import { mockMcpStdio } from '../support/mock-mcp.js';
 import { callTool, httpError, useMockModel } from '../support/mock-model.js';
 import { mockReview } from '../support/mock-review.js';
@@ -18,7 +18,6 @@ import {
   reviewed,
   sessionOf,
   tool,
-  unique,
 } from './flows.js';
 
 const model = useMockModel();

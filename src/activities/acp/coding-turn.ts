@@ -2,12 +2,9 @@ import type { StopReason } from '@agentclientprotocol/sdk';
 import type { EffectResult } from '../../interpreter/effect.js';
 import { StepFailure } from '../../interpreter/failure.js';
 import { hashOf } from '../../store/ids.js';
-import type { AgentRuntime } from '../agents/runtime.js';
 import type { AgentTurn } from '../agents/turn.js';
-import type { Effect } from '../effect.js';
 import { inheritedEnvironment, stepVariables, workingDirectory } from '../processes/launch.js';
 import type { Launch } from '../processes/protocol.js';
-import type { Supervisor } from '../processes/supervisor.js';
 import type { ModelConfig } from '../settings.js';
 import type { AgentListener, AgentProcess } from './agent-process.js';
 import { earlierSession, placeOf, promptFor, redactEarlierSecrets } from './continuation.js';
@@ -25,21 +22,17 @@ const unfinished: Record<Exclude<StopReason, 'end_turn'>, [category: string, mes
   cancelled: ['coding_agent_failed', 'The coding agent gave up its turn.'],
 };
 
-/** The effect `codingAgent`: one whole turn, in a process of its own. One that is cut short is never repeated unasked. */
-export function codingAgentEffect(runtime: AgentRuntime, supervisor: Supervisor): Effect {
-  return runtime.effectOf((turn) => codingTurn(turn, supervisor));
-}
-
-async function codingTurn(turn: AgentTurn, supervisor: Supervisor): Promise<EffectResult> {
+/** One whole turn, in a process of its own. One that is cut short is never repeated unasked. */
+export async function codingTurn(turn: AgentTurn): Promise<EffectResult> {
   const record = new TurnRecord(turn);
-  const stopReason = await runAgent(turn, supervisor, record);
+  const stopReason = await runAgent(turn, record);
   if (stopReason !== 'end_turn') throw new StepFailure(...unfinished[stopReason]);
   if (record.isEmpty && !turn.purpose.needsNoAnswer?.(turn))
     throw new StepFailure('output_empty', 'The coding agent ended its turn without a word or a tool call.');
   return turn.conclude(record.finalMessage);
 }
 
-async function runAgent(turn: AgentTurn, supervisor: Supervisor, record: TurnRecord): Promise<StopReason> {
+async function runAgent(turn: AgentTurn, record: TurnRecord): Promise<StopReason> {
   const { AgentProcess } = await import('./agent-process.js');
   const launch = launchOf(turn);
   await redactEarlierSecrets(turn);
@@ -61,7 +54,8 @@ async function runAgent(turn: AgentTurn, supervisor: Supervisor, record: TurnRec
   let agent: AgentProcess | undefined;
   try {
     served = await serveTools(tools);
-    agent = new AgentProcess(await supervisor.start(launch), clock.signal, listener);
+    const child = await turn.dependencies.supervisor.start(launch, { isLeased: true });
+    agent = new AgentProcess(child, clock.signal, listener);
     const earlier = await earlierSession(turn);
     const setting = { cwd: launch.cwd, mcpServers: served.servers };
     const { sessionId: id, isContinued } = await agent.openSession(setting, earlier?.id);

@@ -50,6 +50,7 @@ export class Operator {
     const timer = setInterval(() => changes.emit('change'), lookAgainMs);
     try {
       while (!signal.aborted) {
+        const changed = once(changes, 'change', { signal }).catch(() => {});
         // A store that is briefly away is no reason to lose the agent's work.
         const wait = await findRound(store.db, runId, round).catch(() => undefined);
         // A gate is closed without a decision only when the turn is being stopped.
@@ -57,7 +58,7 @@ export class Operator {
           const delivery = decodeIfAny(wait.settlement)?.delivery;
           return { isApproved: delivery?.outcome === 'approved', comment: asText(delivery?.comment) };
         }
-        await once(changes, 'change', { signal }).catch(() => {});
+        await changed;
       }
       await store.write((tx) => cancelWaitsOfAttempt(tx, runId, attemptRef));
       return undefined;
@@ -70,9 +71,9 @@ export class Operator {
   private open(action: string, input: Json): Promise<WaitRow> {
     const { dependencies, context, assignment, sealed, run: agentRun } = this.turn;
     const { runId, ref, stepKey, path, attemptRef } = context;
-    const shown = sealed.redacted(sealed.stored({ action, input }));
+    const shown = <T extends Json>(value: T) => sealed.redacted(sealed.stored(value));
     const who = assignment.persona.agent?.handle ?? assignment.persona.modelKey;
-    const toolCall = { tool: clip(shown.action, 4000), input: abridged(shown.input, shownInputBytes) };
+    const toolCall = { tool: clip(shown(action), 4000), input: abridged(shown(input), shownInputBytes) };
     const prompt = `The coding agent "${who}" asks to ${toolCall.tool}\n\n${JSON.stringify(toolCall.input, null, 2)}`;
     const gate = { prompt, toolCall, agentRunId: agentRun.id };
     const waitId = `${ref}/ask/${++this.asked}`;

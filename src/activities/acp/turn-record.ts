@@ -3,6 +3,7 @@ import { StepFailure } from '../../interpreter/failure.js';
 import { abridged, asText, clip, type Json } from '../../interpreter/json.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
 import type { Entry, ToolVerdict } from '../../store/agents/tables.js';
+import type { SealedText } from '../agents/sealed-text.js';
 import type { AgentTurn } from '../agents/turn.js';
 import { LineLog } from '../processes/line-log.js';
 
@@ -84,16 +85,21 @@ export class TurnRecord {
     progress.usage.toolCalls += this.calls.size;
     for (const part of this.parts) {
       if ('text' in part) entries.push({ role: 'assistant', text: sealed.stored(part.text), calls: [] });
-      else entries.push(...entriesOf(sealed.stored(part)));
+      else entries.push(...entriesOf(part, sealed));
     }
   }
 }
 
-function entriesOf({ id, kind, title, input, verdict, status, output }: CallRecord): Entry[] {
-  const call = { id, name: kind, input: { title: clip(title, excerptChars), input: abridged(input, excerptChars) } };
+function entriesOf({ id, kind, title, input, verdict, status, output }: CallRecord, sealed: SealedText): Entry[] {
+  const excerpt = {
+    title: clip(sealed.stored(title), excerptChars),
+    input: abridged(sealed.stored(input), excerptChars),
+  };
+  const call = { id, name: kind, input: excerpt };
+  const text = sealed.stored(output);
   const isUnfinished = status !== 'completed' && status !== 'failed' && verdict !== 'rejected';
   return [
     { role: 'assistant', text: '', calls: [call] },
-    { role: 'tool', call, verdict: isUnfinished ? 'unknown' : verdict, text: output, isError: status !== 'completed' },
+    { role: 'tool', call, verdict: isUnfinished ? 'unknown' : verdict, text, isError: status !== 'completed' },
   ];
 }

@@ -19,7 +19,7 @@ export function estimateTokens(value: unknown): number {
 }
 
 export async function modelTurn(turn: AgentTurn): Promise<EffectResult> {
-  const { progress, assignment } = turn;
+  const { progress, assignment, sealed } = turn;
   const { maxTurns } = assignment.persona.limits;
   if (!progress.repairAttempted && progress.usage.turns >= maxTurns) {
     if (finalToolCalled(turn)) return turn.conclude(lastWords(turn));
@@ -37,7 +37,13 @@ export async function modelTurn(turn: AgentTurn): Promise<EffectResult> {
     throw thrown;
   }
   progress.retries = 0;
-  const { text, calls, reasoning } = turn.sealed.stored(reply);
+  const text = sealed.stored(reply.text);
+  const calls = reply.calls.map((call) => ({
+    ...call,
+    name: sealed.stored(call.name),
+    input: sealed.stored(call.input),
+  }));
+  const reasoning = reply.reasoning.map((part) => ({ ...part, text: sealed.stored(part.text) }));
   turn.entries.push({ role: 'assistant', text, calls, reasoning });
   account(turn, request, reply);
 

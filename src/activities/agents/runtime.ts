@@ -1,6 +1,6 @@
 import type { EffectResult } from '../../interpreter/effect.js';
 import { StepFailure, toStepError } from '../../interpreter/failure.js';
-import { asText, type Json } from '../../interpreter/json.js';
+import { asText } from '../../interpreter/json.js';
 import { insertAgentRun, isNextInConversation, type NewAgentRun, transcriptOf } from '../../store/agents/agent-runs.js';
 import type { AgentRunRow } from '../../store/agents/tables.js';
 import { decodeIfAny } from '../../store/json-text.js';
@@ -9,6 +9,7 @@ import type { Tx } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
 import type { Effect, EffectContext } from '../effect.js';
 import { unlessStopped } from '../effects/tool.js';
+import { redactResult } from '../redaction.js';
 import { modelTurn } from './model-turn.js';
 import type { Purpose } from './purpose.js';
 import { sealAssignment } from './sealed-text.js';
@@ -76,7 +77,7 @@ export class AgentRuntime {
       if (context.signal.aborted) throw stopped;
       return turn.fail(toStepError(thrown, 'agent_failed'));
     });
-    await turn.save(context.redact(result as Json) as EffectResult);
+    await turn.save(redactResult(result, context.redact));
     if (context.signal.aborted && result.status === 'continues') throw stopped;
     return result;
   }
@@ -113,7 +114,12 @@ async function admit(turn: AgentTurn): Promise<EffectResult> {
   const taken = turn.runtimeTools.map(({ name }) => name);
   const list = (signal: AbortSignal) =>
     unlessStopped(grantedTools(connections, grants, context.fillSecrets, taken), signal);
-  turn.tools = context.redact(await turn.beforeDeadline(list));
+  turn.tools = (await turn.beforeDeadline(list)).map((tool) => ({
+    ...tool,
+    name: context.redact(tool.name),
+    description: context.redact(tool.description),
+    inputSchema: context.redact(tool.inputSchema),
+  }));
   if (model.provider === 'acp') return turn.askModel();
   await turn.saveStart();
   return modelTurn(turn);

@@ -21,7 +21,7 @@ export class SealedText {
     private readonly context: EffectContext,
   ) {}
 
-  /** For what comes back from a model or a tool, before it is stored. */
+  /** For what comes back from a model or a tool, before it is stored. Keys are redacted too, so give it data alone. */
   stored<T extends Json>(value: T): T {
     return this.context.redact(this.masked(value));
   }

@@ -7,6 +7,7 @@ import { decode, encode } from '../../store/json-text.js';
 import type { Store } from '../../store/store.js';
 import type { Connections } from '../connections/connections.js';
 import type { EffectContext } from '../effect.js';
+import type { Supervisor } from '../processes/supervisor.js';
 import type { Settings } from '../settings.js';
 import type { Purpose, RuntimeTool } from './purpose.js';
 import { SealedText } from './sealed-text.js';
@@ -19,6 +20,7 @@ export interface AgentDependencies {
   store: Store;
   settings: Settings;
   connections: Connections;
+  supervisor: Supervisor;
 }
 
 export function exhausted(what: string): StepFailure {
@@ -118,7 +120,7 @@ export class AgentTurn {
   }
 
   fail(error: StepError): EffectResult {
-    this.progress.error = this.context.redact(error);
+    this.progress.error = { ...error, message: this.context.redact(error.message), details: undefined };
     this.end('failed');
     return { status: 'failed', error: this.purpose.conceal?.(error) ?? error };
   }

@@ -3,7 +3,8 @@ import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, StepFailure } from '../../interpreter/failure.js';
 import type { Worktree } from '../../store/sessions/tables.js';
-import { git, gitIfAny } from './git.js';
+import type { Supervisor } from '../processes/supervisor.js';
+import { git, gitIfAny, supervisedGit } from './git.js';
 
 export type WorktreeWish = { disabled?: boolean; requireLinked?: boolean; baseRef?: string; branchPrefix?: string };
 
@@ -65,14 +66,18 @@ export function planWorktree(home: string, sessionId: string, { subfolder, branc
 }
 
 /** Only for a worktree that nobody has used yet: what an interrupted call left of it is discarded. */
-export function checkOut({ path, gitDir, branch, headAtStart }: Worktree, signal: AbortSignal): Promise<void> {
+export function checkOut(
+  { path, gitDir, branch, headAtStart }: Worktree,
+  supervisor: Supervisor,
+  signal: AbortSignal,
+): Promise<void> {
   return inTurn(gitDir, async () => {
     await mkdir(dirname(path), { recursive: true });
     // The home's work folder may be a repository itself.
     await writeFile(join(dirname(path), '.gitignore'), '/*\n');
     await rm(path, { recursive: true, force: true });
     await gitIfAny(gitDir, ['worktree', 'remove', '--force', '--force', path]);
-    await git(gitDir, ['worktree', 'add', '--quiet', '-B', branch, path, headAtStart], signal);
+    await supervisedGit(supervisor, gitDir, ['worktree', 'add', '--quiet', '-B', branch, path, headAtStart], signal);
   });
 }
 

@@ -1,7 +1,6 @@
 import { personaOf } from '../../activities/agents/persona.js';
 import { grantedTools } from '../../activities/agents/toolbox.js';
-import { secretOf } from '../../activities/effect-call.js';
-import { fillSecrets } from '../../activities/redaction.js';
+import { withSecrets } from '../../activities/effect-call.js';
 import { StepFailure } from '../../interpreter/failure.js';
 import type { Plan } from '../../interpreter/plan.js';
 import type { Agent } from '../../store/agents/agents.js';
@@ -22,7 +21,7 @@ export async function readyPersona(
   modelKey?: string,
 ): Promise<Persona> {
   const persona = await personaOf(settings, agent, modelKey);
-  await grantedTools(connections, persona.connections, (text) => fillSecrets(text, (name) => secretOf(settings, name)));
+  await grantedTools(connections, persona.connections, (text) => withSecrets(settings, text));
   return persona;
 }
 

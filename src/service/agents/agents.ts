@@ -4,11 +4,12 @@ import { type Agent, findAgent, putAgent } from '../../store/agents/agents.js';
 import type { AgentDefinition, AgentRow, Limits } from '../../store/agents/tables.js';
 import { audit } from '../../store/events.js';
 import { decode } from '../../store/json-text.js';
+import { containsText } from '../../store/run-search.js';
 import type { Db, Tx } from '../../store/store.js';
 import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
-import { containing, type Paging, pageBy } from './listing.js';
+import { type Paging, pageBy } from './listing.js';
 import { findingOf } from './preflight-checks.js';
 import { isoTime } from './run-view.js';
 
@@ -146,7 +147,7 @@ export async function listAgents(
   { name, model, status, cursor, limit }: Paging & Partial<Pick<AgentRow, 'name' | 'model' | 'status'>>,
 ) {
   let agents = store.db.selectFrom('agents').selectAll();
-  if (name) agents = agents.where(containing('name', name));
+  if (name) agents = agents.where(containsText(['name'], name));
   if (model) agents = agents.where('model', '=', model);
   if (status) agents = agents.where('status', '=', status);
   const { rows, nextCursor } = await pageBy(agents, 'position', { cursor, limit });

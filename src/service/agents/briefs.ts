@@ -4,11 +4,12 @@ import { briefRevisionsOf, readBrief } from '../../store/agents/briefs.js';
 import type { BriefRef, BriefRow } from '../../store/agents/tables.js';
 import { audit } from '../../store/events.js';
 import { newId } from '../../store/ids.js';
+import { containsText } from '../../store/run-search.js';
 import type { Db, Tx } from '../../store/store.js';
 import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
-import { containing, type Paging, pageBy } from './listing.js';
+import { type Paging, pageBy } from './listing.js';
 import { fingerprint, isoTime } from './run-view.js';
 
 const maxBriefBytes = 32_768;
@@ -161,6 +162,6 @@ export async function inspectBrief(service: Service, { id, revision }: { id: str
 
 export async function listBriefs(service: Service, { name, ...paging }: Paging & { name?: string }) {
   const all = service.store.db.selectFrom('briefs').selectAll();
-  const { rows, nextCursor } = await pageBy(name ? all.where(containing('name', name)) : all, 'position', paging);
+  const { rows, nextCursor } = await pageBy(name ? all.where(containsText(['name'], name)) : all, 'position', paging);
   return { briefs: await Promise.all(rows.map((row) => briefView(service, row))), nextCursor };
 }

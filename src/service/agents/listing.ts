@@ -17,7 +17,3 @@ export async function pageBy<Tables, Name extends keyof Tables, Row>(
   const { rows, page } = pageOf(found as Row[], limit, (row) => String(row[column]));
   return { rows, nextCursor: page.nextCursor };
 }
-
-export function containing(column: string, text: string) {
-  return sql<boolean>`lower(${sql.ref(column)}) like lower(${`%${text.replace(/[!%_]/g, '!$&')}%`}) escape '!'`;
-}

@@ -4,6 +4,8 @@ import type { StepError } from '../../interpreter/failure.js';
 import type { Json, JsonObject } from '../../interpreter/json.js';
 import type { JsonText } from '../json-text.js';
 
+/* A Workflow that waits for a week reads these values with newer code. Add only optional fields to them. */
+
 export interface AgentTables {
   agents: AgentRow;
   agentRevisions: { agentId: string; revision: number; createdAt: number; definition: JsonText<AgentDefinition> };
