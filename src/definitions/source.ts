@@ -4,7 +4,7 @@ import { Composer, type CST, Lexer, LineCounter, Parser, type YAMLError } from '
 import { clip, isJsonObject, type Json, type JsonObject } from '../interpreter/json.js';
 import { limits, overLimit } from '../interpreter/limits.js';
 import type { DataPath, Diagnostic, Positions } from './diagnostics.js';
-import { buildTree, SourceFault, type Tree, tooDeep } from './yaml-tree.js';
+import { buildTree, noBreakSpace, SourceFault, type Tree, tooDeep } from './yaml-tree.js';
 
 export type SourceInput = { text: string; defaultName?: string } | { json: Json };
 
@@ -152,11 +152,7 @@ function syntaxFault({ code, message, pos: [offset] }: YAMLError, text: string, 
   if (code === 'TAB_AS_INDENT' || /^ *\t/.test(lineText)) {
     return new SourceFault('yaml_tab', 'YAML does not allow tabs in indentation. Indent with spaces.', offset);
   }
-  if (/(^ *|[:-])\u00a0/.test(lineText)) {
-    const cause =
-      'This line holds a no-break space, as text copied from a web page does. Replace it with a plain space.';
-    return new SourceFault('yaml_syntax', cause, offset);
-  }
+  if (/(^ *|[:-])\u00a0/.test(lineText)) return noBreakSpace(offset);
   if (lineText.startsWith('```')) {
     return new SourceFault('yaml_syntax', 'This line is a Markdown code fence. Remove it, and its partner.', offset);
   }

@@ -29,6 +29,12 @@ export function tooDeep(offset: number): SourceFault {
   return new SourceFault('too_deep', message, offset);
 }
 
+export function noBreakSpace(offset: number): SourceFault {
+  const message =
+    'This line holds a no-break space, as text copied from a web page does. Replace it with a plain space.';
+  return new SourceFault('yaml_syntax', message, offset);
+}
+
 const plainTags = /^tag:yaml.org,2002:(str|int|float|bool|null|map|seq)$/;
 
 /** The library's own conversion searches the document for each alias and each key, which takes quadratic time. */
@@ -124,6 +130,8 @@ function collection(value: Json, children: Map<string | number, Tree>, offset: n
 
 function scalarTree({ value, source, type: style, range: [offset, end] }: Scalar.Parsed): Tree {
   const tree = { value: value as Json, offset, scalar: { style, end }, height: 0 };
+  // In place of indentation, or of the space after "-" or a key, it turns structure into text.
+  if (style === 'PLAIN' && /^(-|\w+:)?\u00a0/.test(source)) throw noBreakSpace(offset);
   if (typeof value !== 'number' && typeof value !== 'boolean') return tree;
   if (/^[-+]?0\d+$/.test(source)) {
     const message = `${source} would lose its leading zero. Quote it: "${source}". For the number, write ${value}.`;

@@ -268,6 +268,10 @@ describe('faults', () => {
     [listOf('tool: a.b\n    with:\n      channel: #general'), 'ambiguous_yaml', 4, 'drops "#general"'],
     [listOf('set: >\n      ${{ [1,\n      2] }}'), 'ambiguous_yaml', 2, '">-"'],
     [`${one}result: |\n  \${{ [1] }}\n`, 'ambiguous_yaml', 3, '"|-"'],
+    [listOf('shell:\u00a0ls'), 'yaml_syntax', 2, 'no-break space'],
+    ['steps:\n\u00a0\u00a0- id: a\n\u00a0\u00a0- id: b', 'yaml_syntax', 2, 'no-break space'],
+    [listOf('shell: rm -f a\u00a0b'), 'ambiguous_yaml', 2, 'no-break space'],
+    [listOf('shell: git commit -m “Fix it”'), 'ambiguous_yaml', 2, 'curly quote'],
     [listOf(...Array(2001).fill('set: 1')), 'too_large', 2002, '2000 steps'],
   ])('%#', (text, code, line, fix) => {
     const { valid, diagnostics } = compile(text);
@@ -293,6 +297,7 @@ describe('faults', () => {
     ['set: Fix it\n      #- set: 2', 'Fix it'],
     ['set: "Fix #12" #done', 'Fix #12'],
     ['set: C#7', 'C#7'],
+    ['set: 5\u00a0km', '5\u00a0km'],
     ['set: ["3.10", 3.1, 0, 0.5] #done', ['3.10', 3.1, 0, 0.5]],
     ['set: >-\n      ${{ [1,\n      2] }}', [1, 2]],
     ['set: "${{ [1] }}\\n"', '[1]\n'],
@@ -326,6 +331,10 @@ describe('files as people save them', () => {
   test('words and dates stay text', () => {
     const { action } = stepOf(listOf('set: { on: Yes, no: off, 2026-01-02: 2026-01-02 }'), 'set_1');
     expect(evaluate(action.value, given())).toEqual({ on: 'Yes', no: 'off', '2026-01-02': '2026-01-02' });
+  });
+
+  test('a command may quote typography', () => {
+    expect(compile(listOf('shell: echo "“5\u00a0km”"')).valid).toBe(true);
   });
 
   test('aliases and merges resolve', () => {

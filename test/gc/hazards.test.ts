@@ -155,7 +155,7 @@ describe('large values', () => {
   test('a character across the pipe buffer’s boundary survives on both streams', async () => {
     const { result } = await run([
       { id: 'big', shell: `text=$(head -c 65535 /dev/zero | tr '\\0' a)é; printf %s "$text"; printf %s "$text" >&2` },
-      { set: cel('[size(steps.big), steps.big.endsWith("aé"), meta.big.stderr.endsWith("aé")]') },
+      { set: cel('[size(steps.big), steps.big.endsWith("aé"), meta.big.stderr == steps.big]') },
     ]);
     expect(result).toEqual([65_536, true, true]);
   });

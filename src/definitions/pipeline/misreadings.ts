@@ -6,7 +6,7 @@ import { splitPlaceholders } from './placeholders.js';
 
 /* Valid YAML that would run, but most likely not as its author meant. */
 
-/** Gives a message that names both readings, or nothing. */
+/** Gives the cause and the fix, or nothing. */
 type Misreading = (value: Json, path: DataPath, source: ParsedSource) => string | undefined;
 
 /** `prompt: Fix issue #12` */
@@ -32,11 +32,19 @@ const placeholderInBlock: Misreading = (value, path, source) => {
   return 'This block ends with a line break, so its placeholder does not stand alone and would become text. Start the block with ">-" or "|-". For text and a line break, write "${{ ... }}\\n".';
 };
 
+/** A command copied from a web page. After a quote on its line, or in a here-document, such a character may be text. */
+const typographyInCommand: Misreading = (value) => {
+  const found = typeof value === 'string' && !value.includes('<<') && /^[^'"#\n]*?([\u00a0“‘])/m.exec(value)?.[1];
+  if (!found) return undefined;
+  const what = found === '\u00a0' ? 'no-break space' : 'curly quote';
+  return `The command holds a ${what}, which the shell takes for a letter. Use a plain one, or put the text in plain quotes.`;
+};
+
 const ofValues = [cutByComment, placeholderInBlock];
 
 /** By the field of a step. Numbers are checked only where later steps may put them in text. */
 const misreadings: Record<string, Misreading[]> = {
-  shell: ofValues,
+  shell: [...ofValues, typographyInCommand],
   stdin: [cutByComment],
   env: [cutByComment],
   http: ofValues,

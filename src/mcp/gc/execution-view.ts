@@ -1,9 +1,9 @@
 import { clip, type Json, readPath } from '../../interpreter/json.js';
 import { authoredId } from '../../interpreter/plan.js';
 import { isEnded, isStopped, type RunError, type RunStatus } from '../../interpreter/state.js';
-import { paramsOf, stepLines, stepResults, traceOf } from '../../service/executions/step-results.js';
+import { stepLines, stepResults, traceOf } from '../../service/executions/step-results.js';
 import { summaryOf } from '../../service/runs/listing.js';
-import { outputOf, waitingOn } from '../../service/runs/run-view.js';
+import { inputsOf, outputOf, waitingOn } from '../../service/runs/run-view.js';
 import type { Service } from '../../service/service.js';
 import type { RunRow } from '../../store/tables.js';
 import type { ActionContext } from '../actions.js';
@@ -20,7 +20,7 @@ const statusNames = {
   cancelled: 'cancelled',
 } as const satisfies Record<RunStatus, string>;
 
-export type ExecutionStatus = (typeof statusNames)[RunStatus];
+type ExecutionStatus = (typeof statusNames)[RunStatus];
 
 export const statusName = (status: RunStatus): ExecutionStatus => statusNames[status];
 
@@ -142,7 +142,7 @@ async function traceView(service: Service, run: RunRow) {
 
 export async function runtimeOf(service: Service, run: RunRow) {
   return {
-    params: await paramsOf(service, run),
+    params: await inputsOf(service, run),
     last_step: lastStepOf(run),
     result: await runResult(service, run),
     steps: Object.fromEntries(await stepResults(service, run)),

@@ -1,16 +1,10 @@
 import { z } from 'zod';
 import { type Json, readPath } from '../../interpreter/json.js';
-import {
-  currentAttempt,
-  paramsOf,
-  resultOf,
-  stepLines,
-  stepResults,
-  stepsPage,
-} from '../../service/executions/step-results.js';
+import { currentAttempt, resultOf, stepLines, stepResults, stepsPage } from '../../service/executions/step-results.js';
 import { textPage } from '../../service/paging.js';
 import { requireRun } from '../../service/runs/lookup.js';
 import { attemptView } from '../../service/runs/run-details.js';
+import { inputsOf } from '../../service/runs/run-view.js';
 import type { Service } from '../../service/service.js';
 import type { AttemptRow, RunRow } from '../../store/tables.js';
 import { action } from '../actions.js';
@@ -30,7 +24,7 @@ import {
 
 /** The keys that are not steps. A step with such an id is `steps.ID`, a form that any step answers to. */
 const runKeys = new Map<string, (service: Service, run: RunRow) => Promise<Json>>([
-  ['params', paramsOf],
+  ['params', inputsOf],
   ['result', runResult],
 ]);
 

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import type { JsonObject } from '../../interpreter/json.js';
+import { type JsonObject, readPath } from '../../interpreter/json.js';
 import { isStopped } from '../../interpreter/state.js';
-import { paramsOf, planOf, requireSteps, seqBeforeLast } from '../../service/executions/step-results.js';
+import { planOf, requireSteps, seqBeforeLast } from '../../service/executions/step-results.js';
 import { revisionNamed } from '../../service/executions/workflow-choice.js';
 import { Refusal } from '../../service/refusal.js';
 import { earlierResult } from '../../service/requests.js';
@@ -10,6 +10,7 @@ import { cancelRun } from '../../service/runs/cancelling.js';
 import { listRuns } from '../../service/runs/listing.js';
 import { requireRun } from '../../service/runs/lookup.js';
 import { retryRun } from '../../service/runs/retrying.js';
+import { inputsOf } from '../../service/runs/run-view.js';
 import { fromJsonText, startRun } from '../../service/runs/starting.js';
 import type { RunRow } from '../../store/tables.js';
 import { type ActionContext, action } from '../actions.js';
@@ -56,9 +57,9 @@ async function runToResume(
 }
 
 async function requireSameParams({ service }: ActionContext, run: RunRow, given: JsonObject): Promise<void> {
-  const frozen = await paramsOf(service, run);
+  const frozen = await inputsOf(service, run);
   for (const [name, value] of Object.entries(given)) {
-    if ([value, fromJsonText(value)].some((form) => isDeepStrictEqual(form, frozen[name]))) continue;
+    if ([value, fromJsonText(value)].some((form) => isDeepStrictEqual(form, readPath(frozen, [name])))) continue;
     const message = `The params of an execution are fixed, and "${name}" differs. Leave out params, or start a new run.`;
     throw new Refusal('invalid_request', message);
   }

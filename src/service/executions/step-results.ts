@@ -1,10 +1,9 @@
 import { didYouMean } from '../../definitions/diagnostics.js';
 import type { Json } from '../../interpreter/json.js';
-import { allSteps, authoredId, type Plan } from '../../interpreter/plan.js';
+import { allSteps, authoredId, type Plan, visibleSteps } from '../../interpreter/plan.js';
 import { attemptsOf } from '../../store/attempts.js';
-import { decode, decodeIfAny } from '../../store/json-text.js';
+import { decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
-import { runValues } from '../../store/runs.js';
 import type { AttemptRow, RunRow } from '../../store/tables.js';
 import { Refusal } from '../refusal.js';
 import { latestAttempts, requireAttempt } from '../runs/run-details.js';
@@ -14,12 +13,8 @@ export async function planOf({ store }: Service, run: RunRow): Promise<Plan> {
   return (await getRevision(store.db, run.revisionId)).plan;
 }
 
-export async function paramsOf({ store }: Service, run: RunRow) {
-  return decode((await runValues(store.db, run.id, ['inputs'])).inputs);
-}
-
 export function requireSteps(plan: Plan, ids: string[]): void {
-  const known = allSteps(plan).flatMap(({ id, hidden }) => (hidden ? [] : id));
+  const known = visibleSteps(plan).map(({ id }) => id);
   const stray = ids.find((id) => !known.includes(id));
   if (stray !== undefined) {
     throw new Refusal('invalid_request', `${plan.key} has no step "${stray}". ${didYouMean(stray, known)}`);

@@ -84,6 +84,13 @@ export async function pruneRuns({ store }: Service, { caller }: Request, pruning
     return true;
   }
 
+  /** It changes nothing outside the transaction, which starts over after a deadlock. */
+  async function pruneAll(tx: Tx, batch: { id: string }[]): Promise<string[]> {
+    const pruned = [];
+    for (const { id } of batch) if (await prune(tx, id)) pruned.push(id);
+    return pruned;
+  }
+
   const runIds: string[] = [];
   const candidatesAfter = (id: string) => {
     const count = Math.min(prunedPerWrite, Math.max(1, limit - runIds.length));
@@ -91,9 +98,7 @@ export async function pruneRuns({ store }: Service, { caller }: Request, pruning
   };
   let batch = await candidatesAfter('');
   do {
-    await store.write(async (tx) => {
-      for (const { id } of batch) if (await prune(tx, id)) runIds.push(id);
-    });
+    runIds.push(...(await store.write((tx) => pruneAll(tx, batch))));
     await yieldToOthers();
     const last = batch.at(-1);
     batch = last ? await candidatesAfter(last.id) : [];
