@@ -4,7 +4,7 @@ import { isJsonObject, type JsonObject } from '../interpreter/json.js';
 import { type Access, requireAccess } from '../service/access.js';
 import { Refusal } from '../service/refusal.js';
 import type { Request } from '../service/requests.js';
-import { fromJsonText } from '../service/runs/starting.js';
+import { fromJsonText } from '../service/runs/json-text.js';
 import type { Service } from '../service/service.js';
 import { advertised, parseArguments, suggestion } from './arguments.js';
 import type { CallContext, Reply, Tool } from './tool.js';

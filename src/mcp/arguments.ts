@@ -3,7 +3,7 @@ import { nearestName } from '../definitions/diagnostics.js';
 import { isJsonObject, type JsonObject } from '../interpreter/json.js';
 import { requireShallow } from '../service/nesting.js';
 import { Refusal } from '../service/refusal.js';
-import { fromJsonText } from '../service/runs/starting.js';
+import { fromJsonText } from '../service/runs/json-text.js';
 
 /** For names and reasons, none of which needs a NUL. */
 export function text(maxChars = 500) {

@@ -394,6 +394,15 @@ describe.concurrent('results', () => {
     expect(await gc('wait', { id })).toMatchObject(outcome);
   });
 
+  test('a wait that times out says why it passed a callback over', async () => {
+    const handOut = { http: { method: 'POST', url: cel('callbacks.hook.url'), json: { state: 'done' } } };
+    const id = await start([handOut, { id: 'hook', wait: { when: 'payload.staet == "done"' }, timeout: '50ms' }]);
+    expect((await gc('wait', { id })).error).toMatchObject({
+      category: 'timeout',
+      message: expect.stringContaining('staet'),
+    });
+  });
+
   test('a wait that lists no outcomes takes any body as data', async () => {
     const { execution_id: id, waiting_on } = await run([{ wait: {} }]);
     await post(waiting_on[0].callback_url, { outcome: 'theirs' });

@@ -4,6 +4,7 @@ import { isEnded, isStopped, type RunError, type RunStatus } from '../../interpr
 import { stepLines, stepResults, traceOf } from '../../service/executions/step-results.js';
 import { summaryOf } from '../../service/runs/listing.js';
 import { inputsOf, outputOf, waitingOn } from '../../service/runs/run-view.js';
+import { explainedError } from '../../service/runs/unused-callbacks.js';
 import type { Service } from '../../service/service.js';
 import type { RunRow } from '../../store/tables.js';
 import type { ActionContext } from '../actions.js';
@@ -64,7 +65,7 @@ interface Stop {
 
 /** Why a run has stopped, where it has not completed. */
 export async function stopOf(service: Service, run: RunRow): Promise<Stop> {
-  const { error } = summaryOf(run);
+  const error = await explainedError(service, run);
   if (!error) return {};
   if (statusName(run.status) !== 'failed') return { message: error.message };
   const wasInFlight = [error.category, readPath(error.details, ['category'])].includes('interrupted');
