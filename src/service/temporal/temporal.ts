@@ -1,19 +1,16 @@
 import {
   type Client,
-  isGrpcServiceError,
   WorkflowExecutionAlreadyStartedError,
   type WorkflowExecutionDescription,
-  WorkflowNotFoundError,
 } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { RunRow } from '../../store/tables.js';
 import { searchAttributes, startOptionsOf, wakeSignal, workflowTypeOf } from '../../workflows/names.js';
-import { Clocks } from '../schedules/clocks.js';
+import { Clocks } from './clocks.js';
+import { unlessMissing, within } from './requests.js';
 
-/** Without a deadline, a call to a server that is down takes 19 s to fail. */
 const callDeadlineMs = 5000;
 const keywordType = 2;
-const notFound = 5;
 
 interface TemporalOptions {
   taskQueue: string;
@@ -82,7 +79,7 @@ export class Temporal {
   /** False when no execution is open. A cancel is asked for too, so that Temporal records the end as one. */
   async wake(run: RunRow): Promise<boolean> {
     const handle = this.client.workflow.getHandle(run.id);
-    const woken = await this.unlessMissing(async () => {
+    const woken = await this.find(async () => {
       if (run.cancelRequested) await handle.cancel();
       await handle.signal(wakeSignal);
       return true;
@@ -92,11 +89,11 @@ export class Temporal {
 
   /** The latest execution, unless one is named. */
   describe(runId: string, executionId?: string): Promise<WorkflowExecutionDescription | undefined> {
-    return this.unlessMissing(() => this.client.workflow.getHandle(runId, executionId).describe());
+    return this.find(() => this.client.workflow.getHandle(runId, executionId).describe());
   }
 
   async terminate(runId: string, reason: string): Promise<void> {
-    await this.unlessMissing(() => this.client.workflow.getHandle(runId).terminate(reason));
+    await this.find(() => this.client.workflow.getHandle(runId).terminate(reason));
   }
 
   async terminatedSince(since: Date): Promise<string[]> {
@@ -111,7 +108,7 @@ export class Temporal {
     const executions = [...(latest ? [latest] : []), ...(await this.list(`WorkflowId = '${runId}'`))];
     for (const executionId of new Set(executions.map((execution) => execution.runId))) {
       const request = { namespace: this.namespace, workflowExecution: { workflowId: runId, runId: executionId } };
-      await this.unlessMissing(() => this.client.workflowService.deleteWorkflowExecution(request));
+      await this.find(() => this.client.workflowService.deleteWorkflowExecution(request));
     }
     return executions.length === 0;
   }
@@ -129,17 +126,11 @@ export class Temporal {
     }, 30_000);
   }
 
-  private async unlessMissing<T>(request: () => Promise<T>): Promise<T | undefined> {
-    try {
-      return await this.call(request);
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError || (isGrpcServiceError(error) && error.code === notFound))
-        return undefined;
-      throw error;
-    }
+  private find<T>(request: () => Promise<T>): Promise<T | undefined> {
+    return unlessMissing(this.call(request));
   }
 
   private call<T>(request: () => Promise<T>, deadlineMs = callDeadlineMs): Promise<T> {
-    return this.client.withDeadline(Date.now() + deadlineMs, request);
+    return within(this.client, deadlineMs, request);
   }
 }

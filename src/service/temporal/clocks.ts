@@ -1,8 +1,9 @@
-import { type Client, isGrpcServiceError, ScheduleAlreadyRunning, ScheduleNotFoundError } from '@temporalio/client';
+import { type Client, isGrpcServiceError, ScheduleAlreadyRunning } from '@temporalio/client';
 import { decode } from '../../store/json-text.js';
 import type { ScheduleRow } from '../../store/schedules.js';
 import { summaryText } from '../../workflows/names.js';
-import { invalidTiming, specOf } from './timing.js';
+import { invalidTiming, specOf } from '../schedules/timing.js';
+import { unlessMissing, within } from './requests.js';
 
 type Clock = { paused: boolean; nextTimes: Date[] };
 
@@ -39,33 +40,28 @@ export class Clocks {
   }
 
   async read(id: string): Promise<Clock | undefined> {
-    const found = await this.unlessMissing(() => this.handle(id).describe());
+    const found = await this.find(() => this.handle(id).describe());
     return found && { paused: found.state.paused, nextTimes: found.info.nextActionTimes };
   }
 
   async setPaused(id: string, paused: boolean, note: string): Promise<void> {
-    await this.unlessMissing(() => (paused ? this.handle(id).pause(note) : this.handle(id).unpause(note)));
+    await this.find(() => (paused ? this.handle(id).pause(note) : this.handle(id).unpause(note)));
   }
 
   async remove(id: string): Promise<void> {
-    await this.unlessMissing(() => this.handle(id).delete());
+    await this.find(() => this.handle(id).delete());
   }
 
   private handle(id: string) {
     return this.client.schedule.getHandle(temporalIdOf(id));
   }
 
-  private async unlessMissing<T>(request: () => Promise<T>): Promise<T | undefined> {
-    try {
-      return await this.call(request);
-    } catch (error) {
-      if (error instanceof ScheduleNotFoundError) return undefined;
-      throw error;
-    }
+  private find<T>(request: () => Promise<T>): Promise<T | undefined> {
+    return unlessMissing(this.call(request));
   }
 
   private call<T>(request: () => Promise<T>): Promise<T> {
-    return this.client.withDeadline(Date.now() + callDeadlineMs, request);
+    return within(this.client, callDeadlineMs, request);
   }
 }
 
