@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import type { EffectRequest, EffectResult } from '../interpreter/effect.js';
 import { evaluate, type Sealed } from '../interpreter/expression.js';
 import { clipError, type StepError, StepFailure, toStepError } from '../interpreter/failure.js';
@@ -21,7 +22,8 @@ export interface CallDependencies {
 export function secretOf(settings: Settings, name: string): string {
   const value = settings.secret(name);
   if (value !== undefined) return value;
-  throw new StepFailure('secret_missing', `The secret ${name} is not set. Add a line ${name}=... to secrets.env.`);
+  const file = join(settings.home, 'secrets.env');
+  throw new StepFailure('secret_missing', `The secret ${name} is not set. Add a line ${name}=... to ${file}.`);
 }
 
 /** Configuration text with its secrets in place, for use outside a step. */

@@ -123,6 +123,7 @@ function rewind(machine: Machine, body: Frame, fromStep: string): void {
   for (const step of steps.slice(steps.findIndex(({ id }) => id === fromStep))) {
     const frame = machine.sibling(body, step.id);
     if (frame) machine.reset(frame);
+    if (step.corridor) delete machine.state.loops[`/${step.corridor}`];
   }
   body.era = `~${++machine.state.counts.rewinds}`;
 }
