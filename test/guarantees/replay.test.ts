@@ -1,10 +1,7 @@
-import { fileURLToPath } from 'node:url';
-import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, test } from 'vitest';
-import { payloadStorage } from '../../src/host/payload-storage.js';
-import { openStore } from '../../src/store/open.js';
 import { useService } from '../support/service.js';
 import { until } from '../support/until.js';
+import { historiesOf, replayErrors } from './histories.js';
 import { patchedBuild } from './patched-build.js';
 import { post, runsOn } from './runs.js';
 
@@ -97,22 +94,10 @@ test('a mixed load gives the right results while it is evicted and continued, an
   await Promise.all([signalsToTheEnd(), loopBesideWaitAndChild(), cancelInFlight(), moreTimersThanTheHistoryHolds()]);
   expect(service.log).not.toMatch(/nondeterminism/i);
 
-  const executions = [];
-  for await (const execution of temporal().workflow.list()) executions.push(execution);
-  expect(executions.filter(({ status }) => status.name === 'CONTINUED_AS_NEW').length).toBeGreaterThan(5);
-  const histories = await Promise.all(
-    executions.map(async ({ workflowId, runId }) => {
-      return { workflowId, history: await temporal().workflow.getHandle(workflowId, runId).fetchHistory() };
-    }),
+  const histories = await historiesOf(temporal());
+  const continued = histories.filter(
+    ({ history }) => history.events.at(-1).workflowExecutionContinuedAsNewEventAttributes,
   );
-
-  Runtime.install({ logger: new DefaultLogger('ERROR') });
-  const databaseUrl = service.env.HOLDFAST_DATABASE_URL;
-  const { store } = await openStore({ home: service.home, databaseUrl, onError: () => {} });
-  const workflowBundle = { codePath: fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url)) };
-  const errors = [];
-  const replays = Worker.runReplayHistories({ workflowBundle, dataConverter: payloadStorage(store) }, histories);
-  for await (const { error } of replays) errors.push(error);
-  await store.close();
-  expect(errors).toEqual(histories.map(() => undefined));
+  expect(continued.length).toBeGreaterThan(5);
+  expect(await replayErrors(service.home, histories, service.env.HOLDFAST_DATABASE_URL)).toEqual([]);
 }, 150_000);
