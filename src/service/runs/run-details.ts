@@ -120,6 +120,12 @@ export async function acceptedInputsPage({ store }: Service, run: RunRow, limit:
   return { acceptedInputs: rows.map(inputView), acceptedInputsPage: page };
 }
 
+/** The latest hundred, oldest first. */
+export async function acceptedInputs({ store }: Service, run: RunRow) {
+  const deliveries = store.db.selectFrom('deliveries').selectAll().where('runId', '=', run.id);
+  return (await deliveries.orderBy('id', 'desc').limit(100).execute()).reverse().map(inputView);
+}
+
 function inputView({ id, runId, round, stepKey, kind, origin, body, receivedAt }: DeliveryRow) {
   const { outcome, payload, by = null, comment } = decode(body);
   return {
