@@ -1,13 +1,9 @@
 import { type Kysely, sql } from 'kysely';
-import { agents } from './agents.js';
-import { consolePasses } from './console.js';
-import { first } from './first.js';
-import { operations } from './operations.js';
+import { first } from './first/index.js';
 import type { Dialect } from './schema.js';
-import { sessions } from './sessions.js';
 
-/** Append only: a store's version is the number of these that it has had. */
-const migrations = [first, agents, consolePasses, operations, sessions];
+/** Append only, and never change one: a store's version is the number of these that it has had. */
+const migrations = [first];
 
 /** Call it in a transaction that holds the migration lock. */
 export async function migrate<Tables>(typed: Kysely<Tables>, dialect: Dialect): Promise<void> {

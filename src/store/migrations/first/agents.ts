@@ -1,5 +1,5 @@
 import type { Kysely } from 'kysely';
-import { createIndexes, createTable, type Dialect } from './schema.js';
+import { createIndexes, createTable, type Dialect } from '../schema.js';
 
 export async function agents(db: Kysely<unknown>, dialect: Dialect): Promise<void> {
   const table = createTable(db, dialect);
@@ -68,6 +68,22 @@ export async function agents(db: Kysely<unknown>, dialect: Dialect): Promise<voi
     at: 'integer',
     entry: 'text',
   });
+  await table('sessions', ['id'], {
+    id: 'text',
+    runId: 'text',
+    launchKey: 'text',
+    agentId: 'text?',
+    agentHandle: 'text?',
+    modelKey: 'text',
+    taskKey: 'text?',
+    role: 'text',
+    directory: 'text',
+    worktreePath: 'text?',
+    isReady: 'integer',
+    createdAt: 'integer',
+    worktree: 'text?',
+    options: 'text',
+  });
 
   await createIndexes(db, [
     { on: 'agents', columns: ['handle'] },
@@ -79,5 +95,8 @@ export async function agents(db: Kysely<unknown>, dialect: Dialect): Promise<voi
     { on: 'agentRuns', columns: ['position'] },
     { on: 'agentRuns', columns: ['agentId', 'position'], whereSet: 'agentId' },
     { on: 'transcripts', columns: ['runId'] },
+    { on: 'sessions', columns: ['runId', 'launchKey'], unique: true },
+    { on: 'sessions', columns: ['taskKey', 'id'], whereSet: 'taskKey' },
+    { on: 'sessions', columns: ['worktreePath'], whereSet: 'worktreePath' },
   ]);
 }

@@ -1,9 +1,27 @@
 import type { Kysely } from 'kysely';
-import { createIndexes, createTable, type Dialect } from './schema.js';
+import { createIndexes, createTable, type Dialect } from '../schema.js';
 
 export async function operations(db: Kysely<unknown>, dialect: Dialect): Promise<void> {
   const table = createTable(db, dialect);
 
+  await table('installation', ['name'], { name: 'text', value: 'text' });
+  await table('audit', ['id'], {
+    id: 'text',
+    at: 'integer',
+    actor: 'text',
+    action: 'text',
+    target: 'text',
+    reason: 'text?',
+  });
+  await table('tokens', ['name'], { name: 'text', hash: 'text', access: 'text', createdAt: 'integer' });
+  await table('consolePasses', ['hash'], {
+    hash: 'text',
+    kind: 'text',
+    name: 'text',
+    access: 'text',
+    tokenHash: 'text?',
+    expiresAt: 'integer',
+  });
   await table('schedules', ['name'], {
     name: 'text',
     id: 'text',
@@ -32,6 +50,7 @@ export async function operations(db: Kysely<unknown>, dialect: Dialect): Promise
   });
 
   await createIndexes(db, [
+    { on: 'tokens', columns: ['hash'], unique: true },
     { on: 'schedules', columns: ['id'], unique: true },
     { on: 'notifications', columns: ['dueAt'] },
     { on: 'notifications', columns: ['runId'] },

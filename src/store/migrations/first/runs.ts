@@ -1,56 +1,15 @@
 import type { Kysely } from 'kysely';
-import { createIndexes, createTable, type Dialect } from './schema.js';
+import { createIndexes, createTable, type Dialect } from '../schema.js';
 
-export async function first(db: Kysely<unknown>, dialect: Dialect): Promise<void> {
+export async function runs(db: Kysely<unknown>, dialect: Dialect): Promise<void> {
   const table = createTable(db, dialect);
 
-  await table('installation', ['name'], { name: 'text', value: 'text' });
-  await table('revisions', ['id'], {
-    id: 'text',
-    contentHash: 'text',
-    format: 'text',
-    saved: 'integer',
-    definition: 'text',
-    plan: 'text',
-  });
-  await table('definitions', ['workflowKey', 'version'], {
-    workflowKey: 'text',
-    version: 'text',
-    revisionId: 'text',
-    contentHash: 'text',
-    format: 'text',
-    name: 'text',
-    description: 'text?',
-    calls: 'text',
-    packKey: 'text?',
-    capabilityKey: 'text?',
-    sourceRelpath: 'text?',
-    managedBy: 'text',
-    lifecycleStatus: 'text',
-    createdAt: 'integer',
-    updatedAt: 'integer',
-  });
-  await table('userTools', ['contentHash'], {
-    contentHash: 'text',
-    id: 'text',
-    revision: 'text',
-    createdAt: 'integer',
-    tool: 'text',
-  });
   await table('requests', ['caller', 'id'], {
     caller: 'text',
     id: 'text',
     argsHash: 'text',
     result: 'text?',
     createdAt: 'integer',
-  });
-  await table('audit', ['id'], {
-    id: 'text',
-    at: 'integer',
-    actor: 'text',
-    action: 'text',
-    target: 'text',
-    reason: 'text?',
   });
   await table('runs', ['id'], {
     id: 'text',
@@ -176,12 +135,9 @@ export async function first(db: Kysely<unknown>, dialect: Dialect): Promise<void
   await table('workers', ['id'], { id: 'text', place: 'text', leaseUntil: 'integer' });
   await table('blobs', ['runId', 'hash'], { runId: 'text', hash: 'text', data: 'bytes' });
   await table('purges', ['runId'], { runId: 'text', dueAt: 'integer' });
-  await table('tokens', ['name'], { name: 'text', hash: 'text', access: 'text', createdAt: 'integer' });
   await table('retained', ['key'], { key: 'text', updatedAt: 'integer', value: 'text' });
 
   await createIndexes(db, [
-    { on: 'revisions', columns: ['contentHash'] },
-    { on: 'userTools', columns: ['id', 'revision'] },
     { on: 'runs', columns: ['slot'], unique: true, whereSet: 'slot' },
     { on: 'runs', columns: ['parentId', 'parentRef'], unique: true, whereSet: 'parentId' },
     { on: 'runs', columns: ['parentId', 'id'] },
@@ -197,7 +153,6 @@ export async function first(db: Kysely<unknown>, dialect: Dialect): Promise<void
     { on: 'events', columns: ['runId', 'identity'], unique: true },
     { on: 'waits', columns: ['runId', 'waitId', 'opening'] },
     { on: 'waits', columns: ['status', 'rootId'] },
-    { on: 'tokens', columns: ['hash'], unique: true },
     { on: 'outbox', columns: ['rootId'] },
     { on: 'effects', columns: ['workerId'], whereSet: 'workerId' },
   ]);
