@@ -63,7 +63,7 @@ export default async function recovery(use) {
     }
   }
 
-  // A second home, as a worker on the first one's Temporal, would need PostgreSQL. So the one worker is restarted.
+  // On SQLite there is one worker, so it is restarted. The scenario `failover` has two.
   const external = await use(new Rig({ env: { TEMPORAL_ADDRESS: rig.record.temporal.address } }).start());
   await external.saved({
     name: 'ticking',
@@ -73,7 +73,8 @@ export default async function recovery(use) {
   const tick = join(external.home, 'pid');
   const crash = async () => {
     await until(() => existsSync(tick));
-    await sleep(Math.random() * 300);
+    // Past the task that the last kill cut short: Temporal backs off when one task times out again and again.
+    await sleep(1500 + Math.random() * 300);
     return timed(async () => {
       await external.kill('SIGKILL');
       const starting = external.start();
