@@ -79,7 +79,8 @@ export class EffectCall {
     try {
       const [effect, args] = [this.effect(), this.args()];
       if (await effect.forbidsRetry?.(args)) return 'never';
-      return this.request.repeatSafe || (await effect.isRepeatSafe?.(args, this.context(cwd))) ? 'repeat' : 'manual';
+      const isSafe = this.request.repeatSafe ?? (await effect.isRepeatSafe?.(args, this.context(cwd)));
+      return isSafe ? 'repeat' : 'manual';
     } catch {
       return this.request.repeatSafe ? 'repeat' : 'manual';
     }

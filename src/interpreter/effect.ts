@@ -66,7 +66,8 @@ export interface EffectRequest {
   args: Expr;
   /** The same for every retry of the step. */
   idempotencyKey: string;
-  repeatSafe: boolean;
+  /** Absent where the author has not said, and the effect decides by its method or its tool's hints. */
+  repeatSafe?: boolean;
   timeoutMs?: number;
   /** How the pause before this turn ended, where a delivery or a decision ended it. */
   resumedWith?: JsonObject;

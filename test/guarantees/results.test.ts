@@ -135,3 +135,18 @@ test.concurrent("gc.notify mentions nobody, and its failure does not quote the w
   expect(errorJson).toMatchObject({ category: 'notify_failed', message: 'notify.url answered 404.' });
   expect(texts).toEqual(['< !channel> @ everyone 1 < 2']);
 });
+
+test('after a crash a PUT is sent again, unless its step says that it is not idempotent', async () => {
+  const count = (path) => mock.requests.filter((request) => request.path === path).length;
+  const put = (path, more = {}) => {
+    mock.routes[path] = (_, response) => count(path) > 1 && sendJson(response, {});
+    return start([{ http: { method: 'PUT', url: mock.url + path }, ...more }]);
+  };
+  const [usual, marked] = [await put('/usual'), await put('/marked', { idempotent: false })];
+  await until(() => count('/usual') && count('/marked'));
+  await service.kill9();
+  await service.start();
+  expect((await stopped(usual)).status).toBe('completed');
+  expect((await stopped(marked)).errorJson.category).toBe('interrupted');
+  expect([count('/usual'), count('/marked')]).toEqual([2, 1]);
+});

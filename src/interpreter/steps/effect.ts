@@ -22,7 +22,7 @@ export const effect: StepKind<ActionOf<'effect'>> = {
     frame.progress = { turn: 0 };
     const args =
       evaluateAroundSealed(frame.override?.args ?? action.args, environmentOf(machine, frame)) ?? literal({});
-    const repeatSafe = action.repeatSafe ?? false;
+    const { repeatSafe } = action;
     request(machine, frame, { effect: action.effect, args, repeatSafe, summary: machine.label(frame) });
     return { input: shownArgs(args) };
   },
