@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import type { z } from 'zod';
-import { clip, type Json, preview } from '../interpreter/json.js';
+import { asText, clip, type Json, preview } from '../interpreter/json.js';
 import type { Place } from '../interpreter/plan.js';
 
 export type Diagnostic = {
@@ -172,16 +172,14 @@ export class Diagnostics {
 
   private wrongChoice(path: DataPath, subject: string, choices: readonly unknown[], given: Json | undefined): void {
     const valid = choices.map(String);
-    if (given === undefined)
+    if (given === undefined) {
       this.error(path, 'missing_key', `${subject} is required. Use one of: ${valid.join(', ')}.`);
-    else
-      this.unknown(
-        path,
-        'invalid_value',
-        `${subject} cannot be ${preview(given)}.`,
-        String(preview(given)).replaceAll('"', ''),
-        valid,
-      );
+      return;
+    }
+    const problem = `${subject} cannot be ${preview(given)}.`;
+    const typed = asText(given);
+    if (!valid.includes(typed)) this.unknown(path, 'invalid_value', problem, typed, valid);
+    else this.error(path, 'invalid_value', `${problem} ${typed === given ? 'Remove the quotes.' : 'Quote it.'}`);
   }
 
   private wrongType(path: DataPath, subject: string, expected: (string | undefined)[], given: Json | undefined): void {

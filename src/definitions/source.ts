@@ -156,6 +156,9 @@ function syntaxFault({ code, message, pos: [offset] }: YAMLError, text: string, 
   if (lineText.startsWith('```')) {
     return new SourceFault('yaml_syntax', 'This line is a Markdown code fence. Remove it, and its partner.', offset);
   }
+  if (/^\s*\/[/*]/.test(lineText)) {
+    return new SourceFault('yaml_syntax', 'A comment starts with "#" here, in a JSON file too.', offset);
+  }
   const holdsExpression =
     /\$\{|\$\.|: +[!@`%*&]| \? /.test(lineText) || code === 'BLOCK_AS_IMPLICIT_KEY' || message.endsWith('at node end');
   const fix = holdsExpression

@@ -77,7 +77,7 @@ export function actionTool(service: Service, table: ActionTable): Tool {
     const what = `${name} "${actionName}"`;
     requireAccess(context.caller, chosen.access, what);
     for (const [key, advice] of Object.entries(chosen.refuses ?? {})) {
-      if (!fromJsonText(given[key])) continue;
+      if (fromJsonText(given[key] ?? false) === false) continue;
       throw new Refusal('invalid_request', `${what} does not take "${key}", so nothing was done. ${advice}`);
     }
     const isMeant = ([key]: [string, unknown]) =>

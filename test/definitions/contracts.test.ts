@@ -90,6 +90,7 @@ actions:
   });
 
   test.each([
+    ['schemaVersion: 1', 'schemaVersion: "1"', 1, 'Remove the quotes'],
     ['revision: 1.0.0', 'revision: 1.10', 3, 'Quote it'],
     ['path: probe.sh', 'path: ../probe.sh', 6, '".."'],
     ['path: probe.sh', 'path: /probe.sh', 6, 'below the folder'],

@@ -97,6 +97,7 @@ test('many keys and aliases are read', () => {
 
 test.each([
   ['name:\u00a0pasted\nsteps: []\n', 'no-break space'],
+  ['// A note.\n{\n  "steps": []\n}\n', 'comment starts with "#"'],
   ['```yaml\nname: pasted\nsteps: []\n```\n', 'code fence'],
 ])('names the cause in pasted text: %j', (text, cause) => {
   expect(compileDefinition({ text }).diagnostics).toMatchObject([{ line: 1, message: expect.stringContaining(cause) }]);

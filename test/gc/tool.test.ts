@@ -82,6 +82,7 @@ describe.concurrent('arguments', () => {
     ['run', { workflow: 'x', from_step: 'a' }, '"resume"'],
     ['run', { workflow: 'x', cron: '0 3 * * *' }, '"schedule_add"'],
     ['prune', { id: 'x' }, '"delete"'],
+    ['prune', { id: '' }, '"delete"'],
     ...['run', 'resume', 'cancel', 'dismiss', 'delete'].map((action) => [
       action,
       { dry_run: true },
