@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json } from '../interpreter/json.js';
+import { elapsed } from '../service/durations.js';
 import type { progressOf } from '../service/runs/progress.js';
 import { reconnecting } from './reconnecting.js';
 import { describeStop, describeWait, roundOf } from './run-text.js';
 import { admin, type Offered } from './service-calls.js';
-import { elapsed, tinted } from './table.js';
+import { tinted } from './table.js';
 import { indented, note, oneLine, plain, printJson } from './terminal.js';
 
 type Progress = Awaited<ReturnType<typeof progressOf>>;

@@ -66,7 +66,8 @@ function retryAdvice({ run, retry }: Offered): string[] {
       ];
     case 'futile':
       return [
-        'A run keeps its definition and values, so a retry would stop here again. Edit the workflow and start a new run.',
+        'A run keeps its definition and values, so a retry would stop here again.',
+        `Edit the workflow${retry.line ? ` (the step is at line ${retry.line})` : ''} and start a new run.`,
         fromStep,
       ];
     default:

@@ -1,7 +1,8 @@
 import { didYouMean } from '../definitions/diagnostics.js';
+import { elapsed } from '../service/durations.js';
 import type { Page } from '../service/paging.js';
 import { type ListedRun, pm } from './service-calls.js';
-import { elapsed, printTable } from './table.js';
+import { printTable } from './table.js';
 import { note, print, printJson } from './terminal.js';
 
 export interface RunFilters {

@@ -1,10 +1,11 @@
 import { asText, clip, type Json } from '../interpreter/json.js';
+import { elapsed } from '../service/durations.js';
 import type { stepTable } from '../service/runs/progress.js';
 import type { childrenView } from '../service/runs/run-details.js';
 import { describeStop, describeWait } from './run-text.js';
 import { printRuns } from './runs.js';
 import { admin, type Offered, type Wait } from './service-calls.js';
-import { elapsed, printTable } from './table.js';
+import { printTable } from './table.js';
 import { counted, indented, oneLine, print, printJson } from './terminal.js';
 
 type Shown = Awaited<ReturnType<typeof stepTable>> &

@@ -1,5 +1,4 @@
 import Table from 'cli-table3';
-import ms from 'ms';
 import colours from 'picocolors';
 import { oneLine } from './terminal.js';
 
@@ -18,11 +17,6 @@ const statusColours = new Map<string, 'green' | 'red' | 'yellow' | 'cyan' | 'dim
 export function tinted(status: string, text: string, stream: NodeJS.WriteStream): string {
   const colour = statusColours.get(status);
   return colour ? colours.createColors(Boolean(stream.isTTY) && stream.hasColors())[colour](text) : text;
-}
-
-export function elapsed(from: number, to: number | null = null): string {
-  const spanMs = Math.max(0, (to ?? Date.now()) - from);
-  return spanMs >= 1000 && spanMs < 10_000 ? `${(spanMs / 1000).toFixed(1)}s` : ms(spanMs);
 }
 
 const cellChars = 120;

@@ -33,7 +33,7 @@ export function checkHostAndOrigin(publicUrl: string, allowedHosts: string[]): M
 const lingerMs = 3000;
 
 /** Throws away a body that is too large, for a moment: a sender that is cut off while it writes never sees the reason. */
-export async function discardBody(c: Context): Promise<void> {
+async function discardBody(c: Context): Promise<void> {
   c.header('Connection', 'close');
   const signal = AbortSignal.timeout(lingerMs);
   await c.req.raw.body?.pipeTo(new WritableStream(), { signal, preventCancel: true }).catch(() => {});

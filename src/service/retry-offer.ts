@@ -2,6 +2,7 @@ import { isStopped } from '../interpreter/state.js';
 import { attemptOfError } from '../store/attempts.js';
 import { summaryOf } from '../store/runs.js';
 import type { RunRow } from '../store/tables.js';
+import { stepLines } from './executions/step-results.js';
 import { ancestorsOf, cleanUpObstacle, retryRules, runObstacle } from './runs/retry-rules.js';
 import type { Service } from './service.js';
 
@@ -11,12 +12,13 @@ export type RetryOffer = { attempt?: number } & (
   /** Its `finally` steps have run, so it takes `force` or a step to repeat from. */
   | { is: 'cleaned_up' }
   /** The step works on values that are fixed, so only repeating an earlier one can change its outcome. */
-  | { is: 'futile' }
+  | { is: 'futile'; line?: number }
   | { is: 'refused'; message: string }
 );
 
 /** Undefined unless the run has stopped short. */
-export async function retryOffer({ store: { db } }: Service, run: RunRow): Promise<RetryOffer | undefined> {
+export async function retryOffer(service: Service, run: RunRow): Promise<RetryOffer | undefined> {
+  const { db } = service.store;
   const { error } = summaryOf(run);
   if (!error || !isStopped(run.status) || run.status === 'cancelled') return undefined;
   const latest = await attemptOfError(db, run.id, error);
@@ -26,5 +28,6 @@ export async function retryOffer({ store: { db } }: Service, run: RunRow): Promi
   const attempt = latest?.attempt;
   if (reasonCode === 'cleaned_up') return { is: 'cleaned_up', attempt };
   if (reasonCode !== 'eligible') return { is: 'refused', message };
-  return { is: latest?.kind === 'check' || error.category === 'expression_error' ? 'futile' : 'open', attempt };
+  if (latest?.kind !== 'check' && error.category !== 'expression_error') return { is: 'open', attempt };
+  return { is: 'futile', attempt, line: (await stepLines(service, run)).get(error.stepKey ?? '') };
 }

@@ -36,6 +36,7 @@ describe('definitions', () => {
       'p/pack.yaml': { schemaVersion: 1, pack: 'mine', name: 'Mine', includes: [{ path: 'flows' }, { path: 'gone' }] },
       'p/flows/a-parent.yaml': { name: 'pack.parent', steps: [{ call: 'pack.child' }] },
       'p/flows/b-broken.yaml': 'steps:\n\t- shell: date\n',
+      'p/flows/c-empty.yaml': '\n',
       'p/flows/deep/child.yaml': child('old'),
       'p/flows/deep/twin.yaml': child('twin'),
       'p/flows/graph.workflow.yaml': graph('pack.graph', [commandStep('only', 'true')]),
@@ -47,6 +48,7 @@ describe('definitions', () => {
     expect(stdout.match(/\S+(?=@)/g)).toEqual(['pack.child', 'pack.parent', 'pack.graph']);
     for (const cause of [
       /b-broken\.yaml:2:1: error/,
+      /c-empty\.yaml:\d+:1: error: The file is empty/,
       /twin\.yaml: error: .*child\.yaml/,
       /no file or folder p\/gone/,
     ]) {

@@ -294,7 +294,7 @@ describe.concurrent('recovering', () => {
       'tidy.yaml': { ...needsFile, finally: [{ set: 1 }] },
       'typo.yaml': { steps: [{ set: '${{ 1 / 0 }}' }] },
     });
-    expect((await cli('run', 'typo.yaml')).stderr).toContain('a retry would stop here again');
+    expect((await cli('run', 'typo.yaml')).stderr).toMatch(/would stop here again.*at line 2/s);
     const { stderr } = await cli('run', 'tidy.yaml');
     expect(stderr).not.toContain('To try again');
     const [, runUlid] = /holdfast retry (\w+) --from-step STEP/.exec(stderr);

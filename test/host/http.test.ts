@@ -97,6 +97,21 @@ test.each(['http', 'stdio'])('a 64-bit id keeps its digits over %s', async (tran
   expect(JSON.parse(reply).result.structuredContent.run.outputJson).toEqual({ id: '12345678901234567890' });
 });
 
+test.each([
+  [{ set: 1 }, 'completed', 'completed'],
+  [{ fail: 'No.' }, 'failed', 'failed'],
+  [{ halt: 'Look.' }, 'blocked', 'halted'],
+  [{ wait: {} }, 'waiting', 'waiting'],
+  ['false', 'blocked', 'failed'],
+])('a run of %j is %s to pm_workflow and %s to gc_workflow', async (step, pmStatus, gcStatus) => {
+  const workflowKey = `host.${pmStatus}.${gcStatus}`;
+  if (typeof step === 'string') await saveCommands(service, workflowKey, step);
+  else await service.pm('save_definition', { definitionJson: { name: workflowKey, steps: [step] } });
+  const { run } = await service.pm('start', { workflowKey, waitSeconds: 50 });
+  const { executions } = await service.gc('list_executions', { workflow: workflowKey });
+  expect([run.status, executions[0].status]).toEqual([pmStatus, gcStatus]);
+});
+
 test('the token of the bridge cannot stop the service', async () => {
   expect((await service.api('service_stop', {}, service.tokens.local)).error.code).toBe('forbidden');
 });

@@ -28,6 +28,8 @@ function kindByName(file: string): Found['kind'] | undefined {
 /** A file that does not parse is judged by its text, so that a broken definition is reported and not passed over. */
 function isDefinition(file: string): boolean {
   const text = readSource(file);
+  // What a failed export leaves.
+  if (text.trim() === '') return true;
   const parsed = parseSource({ text });
   if ('source' in parsed) return 'workflow' in parsed.source.data || 'steps' in parsed.source.data;
   return /^\uFEFF?(steps|workflow) *:|"(steps|workflow)" *:/m.test(text);

@@ -14,7 +14,7 @@ import { deleteRun } from '../../service/runs/deletion.js';
 import { requireRun } from '../../service/runs/lookup.js';
 import { retryRun } from '../../service/runs/retrying.js';
 import { rerun } from '../../service/runs/starting.js';
-import { brieflyMs, watchRun } from '../../service/runs/watching.js';
+import { untilHeard, watchRun } from '../../service/runs/watching.js';
 import type { Service } from '../../service/service.js';
 import { deleteSessionsOf } from '../../service/sessions/deletion.js';
 import { answersOf, fieldsOf, formOf } from './forms.js';
@@ -46,7 +46,7 @@ export function changeRoutes(service: Service) {
   }
 
   /** So that the next page shows what the change has led to. */
-  const heard = (runId: string) => watchRun(service, runId, { until: 'heard', timeoutMs: brieflyMs });
+  const heard = (runId: string) => watchRun(service, runId, untilHeard);
 
   change('/runs/:id/decide', 'operator', async ({ form, request, runId }) => {
     const { title, draft, ...decision } = fieldsOf(form, {

@@ -4,12 +4,10 @@ import { decideGate } from '../../service/runs/decisions.js';
 import { requireRun } from '../../service/runs/lookup.js';
 import { retryRun } from '../../service/runs/retrying.js';
 import { runView } from '../../service/runs/run-view.js';
-import { brieflyMs } from '../../service/runs/watching.js';
+import { untilHeard } from '../../service/runs/watching.js';
 import { action } from '../actions.js';
 import { flag, object, text } from '../arguments.js';
 import { audit, holdFor, runReply, runUlid, waitSeconds } from '../pm/shared.js';
-
-const heard = { until: 'heard', timeoutMs: brieflyMs } as const;
 
 export const runActions = {
   decide: action({
@@ -31,7 +29,7 @@ export const runActions = {
     },
     async run(args, context) {
       const input = await decideGate(context.service, context.request, { ...args, runId: args.runUlid });
-      return { input, ...(await runReply(context, args.runUlid, holdFor(args.waitSeconds, heard))) };
+      return { input, ...(await runReply(context, args.runUlid, holdFor(args.waitSeconds, untilHeard))) };
     },
   }),
 
@@ -51,7 +49,7 @@ export const runActions = {
     args: { runUlid, stepKey: text().optional(), fromStep: text().optional(), force: flag, ...audit, waitSeconds },
     async run(args, context) {
       await retryRun(context.service, context.request, { ...args, runId: args.runUlid });
-      return runReply(context, args.runUlid, holdFor(args.waitSeconds));
+      return runReply(context, args.runUlid, holdFor(args.waitSeconds, untilHeard));
     },
   }),
 };

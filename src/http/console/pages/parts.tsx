@@ -65,10 +65,6 @@ export function Status({ status }: { status: string }) {
   return <span class={`status ${status}`}>{status}</span>;
 }
 
-export function duration(elapsedMs: number): string {
-  return elapsedMs >= 1000 && elapsedMs < 10_000 ? `${(elapsedMs / 1000).toFixed(1)}s` : ms(Math.max(0, elapsedMs));
-}
-
 /** To the minute, so that a page at rest stays the same between two looks. */
 export function When({ at }: { at: number }) {
   const ageMs = Date.now() - at;

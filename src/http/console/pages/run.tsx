@@ -1,8 +1,9 @@
 import type { RunOverview } from '../../../service/console/run-overview.js';
+import { elapsed } from '../../../service/durations.js';
 import { useAccess } from '../visit.js';
 import { ConfirmLink } from './confirm.js';
 import { Frame } from './frame.js';
-import { duration, Facts, Form, Pager, Status, Submit, When } from './parts.js';
+import { Facts, Form, Pager, Status, Submit, When } from './parts.js';
 import { RunTable } from './runs.js';
 import { StepGraph } from './step-graph.js';
 import { StepPanel } from './step-panel.js';
@@ -97,7 +98,7 @@ function Heading({ overview: { run, name, owner, can } }: Props) {
           Context: run.contextRef,
           Started: <When at={run.createdAt} />,
           By: owner,
-          Took: run.endedAt && duration(run.endedAt - run.createdAt),
+          Took: run.endedAt && elapsed(run.createdAt, run.endedAt),
           'Goes on': pause?.until && <When at={pause.until} />,
           Parent: runLink(run.parentRunUlid),
           'Rerun of': runLink(run.sourceRunUlid),

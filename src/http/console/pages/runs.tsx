@@ -1,9 +1,10 @@
 import { runFilterArgs } from '../../../mcp/pm/read-actions.js';
+import { elapsed } from '../../../service/durations.js';
 import type { Page } from '../../../service/paging.js';
 import type { runListing } from '../../../service/runs/run-view.js';
 import { useLink } from '../visit.js';
 import { Frame } from './frame.js';
-import { Choice, duration, Empty, Pager, Status, When } from './parts.js';
+import { Choice, Empty, Pager, Status, When } from './parts.js';
 
 type Listed = ReturnType<typeof runListing> & { name?: string };
 type Filter = Record<string, string | boolean | undefined>;
@@ -100,7 +101,7 @@ export function RunTable({ runs }: { runs: Listed[] }) {
             <td class="minor">
               <When at={run.createdAt} />
             </td>
-            <td class="minor">{run.endedAt !== null && duration(run.endedAt - run.createdAt)}</td>
+            <td class="minor">{run.endedAt !== null && elapsed(run.createdAt, run.endedAt)}</td>
           </tr>
         ))}
       </tbody>

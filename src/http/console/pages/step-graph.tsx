@@ -1,8 +1,8 @@
 import type { Step } from '../../../interpreter/plan.js';
 import { shownStatus } from '../../../interpreter/state.js';
 import type { RunOverview } from '../../../service/console/run-overview.js';
+import { elapsed } from '../../../service/durations.js';
 import { type Drawing, drawingOf, type Figure, headerOf, node } from '../graph-layout.js';
-import { duration } from './parts.js';
 
 const margin = 16;
 /** SVG text neither wraps nor clips itself. These widths are in Latin letters. */
@@ -101,7 +101,7 @@ function stateOf(step: Step, { progress, loops }: RunOverview): { status: string
     return { status, caption: tally.join(' · ') };
   }
   const round = own.attempt > 1 && `attempt ${own.attempt}`;
-  const state = status === 'completed' ? !round && own.durationMs > 0 && duration(own.durationMs) : status;
+  const state = status === 'completed' ? !round && own.durationMs > 0 && elapsed(0, own.durationMs) : status;
   return { status, caption: [kind, state, round].filter(Boolean).join(' · ') };
 }
 

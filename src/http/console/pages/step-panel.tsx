@@ -2,8 +2,9 @@ import { stripVTControlCharacters } from 'node:util';
 import { authoredId } from '../../../interpreter/plan.js';
 import { shownStatus } from '../../../interpreter/state.js';
 import type { RunOverview } from '../../../service/console/run-overview.js';
+import { elapsed } from '../../../service/durations.js';
 import { ConfirmLink } from './confirm.js';
-import { duration, Facts, Status, When } from './parts.js';
+import { Facts, Status, When } from './parts.js';
 import { kindOf } from './step-graph.js';
 import { isBlank, Listing, Value } from './values.js';
 
@@ -27,7 +28,7 @@ export function StepPanel({ overview: { run, can, retry }, picked }: { overview:
           Needs: step.needs?.map(authoredId).join(', '),
           Attempt: chosen && chosen.attempt > 1 && chosen.attempt,
           Started: chosen && <When at={chosen.startedAt} />,
-          Took: chosen?.endedAt && duration(chosen.endedAt - chosen.startedAt),
+          Took: chosen?.endedAt && elapsed(chosen.startedAt, chosen.endedAt),
         }}
       />
       {total > 1 && (
