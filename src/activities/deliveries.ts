@@ -5,13 +5,13 @@ import { valueProblem } from '../interpreter/json-schema.js';
 import { limits, overLimit } from '../interpreter/limits.js';
 import { allSteps, type Plan, type WaitAction } from '../interpreter/plan.js';
 import type { Delivery } from '../interpreter/protocol.js';
-import { isEnded } from '../interpreter/state.js';
+import { isEnded, isStopped } from '../interpreter/state.js';
 import { latestAttempt } from '../store/attempts.js';
 import { appendEvents } from '../store/events.js';
 import { hashOf, newId } from '../store/ids.js';
 import { encode } from '../store/json-text.js';
 import { getRevision } from '../store/revisions.js';
-import { isBeingRetried } from '../store/runs.js';
+import { awaitingParentId, findRun, isBeingRetried } from '../store/runs.js';
 import type { Tx } from '../store/store.js';
 import type { DeliveryRow, RunRow, WaitRow } from '../store/tables.js';
 import { deliveriesOf, keptDelivery, latestOpening, useDelivery } from '../store/waits.js';
@@ -68,8 +68,8 @@ export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): 
   const wait = await latestOpening(tx.db, run.id, waitId);
   const isPast = action === wakeUp && (await latestAttempt(tx.db, run.id, stepKey))?.status === 'completed';
   const isCutShort = wait?.status === 'timed_out' || wait?.status === 'cancelled';
-  const recurs = wait?.recurs === 1 || (isCutShort && isBeingRetried(run));
-  const mayOpen = !isEnded(run.status) && !isPast && (!wait || recurs);
+  const isReopening = isCutShort && (await isRetryOnItsWay(tx, run));
+  const mayOpen = isReopening || (!isEnded(run.status) && !isPast && (!wait || wait.recurs === 1));
   const isOpen = wait?.status === 'waiting';
   const earlier = isOpen ? undefined : await earlierDelivery(tx, run, waitId, mayOpen ? undefined : wait);
   if (earlier?.hash === hash && (earlier.round !== null || mayOpen)) return { is: 'duplicate', delivery: earlier };
@@ -100,6 +100,15 @@ export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): 
     isOpen ? wait : undefined,
   );
   return { is: isOpen ? 'accepted' : 'kept', delivery };
+}
+
+/** A retry of a parent's step reaches its stopped child only once the parent has read it. */
+async function isRetryOnItsWay(tx: Tx, run: RunRow): Promise<boolean> {
+  if (isBeingRetried(run)) return true;
+  const isRetryable = isStopped(run.status) && run.status !== 'completed' && run.status !== 'cancelled';
+  const parentId = isRetryable && awaitingParentId(run);
+  const parent = parentId && (await findRun(tx.db, parentId));
+  return parent ? isRetryOnItsWay(tx, parent) : false;
 }
 
 /** Stores a delivery, and settles the wait with it if that is open. */

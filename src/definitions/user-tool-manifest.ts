@@ -4,9 +4,12 @@ import { schemaProblem } from '../interpreter/json-schema.js';
 import type { UserToolManifest } from '../interpreter/user-tool.js';
 import { type DataPath, type Diagnostic, Diagnostics } from './diagnostics.js';
 import { jsonMap } from './effect-fields.js';
+import { anyText, schemaVersion } from './graph/scalar-schemas.js';
 import { parseSource } from './source.js';
 
 const text = z.string().regex(/\S/, 'it cannot be blank');
+/** Matched exactly, by a pin or by the system. */
+const name = anyText.regex(/^\S(.*\S)?$/, 'give one line, with no space at either end');
 const byteLimit = z
   .int()
   .min(1)
@@ -23,7 +26,7 @@ const filePath = z
 
 const action = z
   .strictObject({
-    id: text,
+    id: name,
     path: z.array(text).min(1),
     name: text,
     description: z.string(),
@@ -40,11 +43,11 @@ const action = z
   });
 
 const manifestSchema = z.strictObject({
-  schemaVersion: z.literal(1),
+  schemaVersion: schemaVersion.transform(() => 1 as const),
   id: z
     .string()
     .regex(/^([a-z0-9][a-z0-9._-]*\.)?user\.[a-z0-9][a-z0-9._-]*$/, 'write it as PACK.user.NAME, in lower case'),
-  revision: text,
+  revision: name,
   name: text,
   description: z.string(),
   icon: z
@@ -55,7 +58,7 @@ const manifestSchema = z.strictObject({
     .array(z.strictObject({ path: filePath, executable: z.boolean().optional() }))
     .refine((files) => areDistinct(files.map(({ path }) => path)), 'list each file once'),
   process: z.strictObject({
-    executable: text,
+    executable: name,
     args: z.array(z.string()),
     inheritEnv: z.array(z.string().regex(/^[A-Za-z_]\w*$/, 'name an environment variable')).optional(),
     cwd: z.string().optional(),
@@ -122,8 +125,8 @@ function checkKeywords(schema: Json, path: DataPath, diagnostics: Diagnostics): 
     } else if (holdsSchema.includes(keyword)) {
       checkKeywords(value, at, diagnostics);
     } else if (holdsSchemas.includes(keyword) && typeof value === 'object' && value) {
-      for (const [name, inner] of Object.entries(value)) {
-        checkKeywords(inner, [...at, Array.isArray(value) ? Number(name) : name], diagnostics);
+      for (const [key, inner] of Object.entries(value)) {
+        checkKeywords(inner, [...at, Array.isArray(value) ? Number(key) : key], diagnostics);
       }
     }
   }

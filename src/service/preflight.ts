@@ -1,5 +1,4 @@
-import { secretOf } from '../activities/effect-call.js';
-import { fillSecrets } from '../activities/redaction.js';
+import { secretOf, withSecrets } from '../activities/effect-call.js';
 import { findUserTool } from '../activities/user-tools.js';
 import type { Diagnostic } from '../definitions/diagnostics.js';
 import { type Expr, evaluate, nodesOf } from '../interpreter/expression.js';
@@ -34,8 +33,7 @@ const effectChecks: Record<string, EffectCheck> = {
   async tool({ builtInTools, connections, settings }, { id, action, inputs }, given) {
     if (builtInTools.includes(asText(id))) return undefined;
     try {
-      const fill = (text: string) => fillSecrets(text, (name) => secretOf(settings, name));
-      const { required } = (await connections.findTool(asText(id), fill)).inputSchema;
+      const { required } = (await connections.findTool(asText(id), (text) => withSecrets(settings, text))).inputSchema;
       // Inputs that are one expression have fields that only the run will know.
       if (!Array.isArray(required) || (given.includes('inputs') && !isJsonObject(inputs))) return undefined;
       const isSent = (name: Json) =>

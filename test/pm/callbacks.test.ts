@@ -317,12 +317,30 @@ describe.concurrent('the input action', () => {
     ]);
   });
 
+  test('compares the session and the review that it names with those of the wait', async () => {
+    const references = { sourceSessionUlid: 'S-${runtime.taskKey}', reviewId: 'R-1' };
+    const file = newFile();
+    const tell = command('tell', `printf %s \${callbacks.reply.token} > ${file}`);
+    const { runUlid } = await run(graph([tell, wait('hold'), wait('reply', { waitsFor: { references } })]), {
+      taskKey: '7',
+    });
+    const input = (args) => service.pm('input', { runUlid, callbackToken: readFileSync(file, 'utf8'), ...args });
+    expect(await input({ reviewId: 'R-1' })).toMatchObject(refusal('invalid_request', 'reviewId'));
+    await post((await openWait({ runUlid }, 'hold')).callbackUrl);
+    await openWait({ runUlid }, 'reply');
+    const right = { sourceSessionUlid: 'S-7', reviewId: 'R-1', assignmentId: 'not named by the wait' };
+    for (const name of ['sourceSessionUlid', 'reviewId'])
+      expect(await input({ ...right, [name]: 'other' })).toMatchObject(refusal('invalid_request', name));
+    expect(await input(right)).toMatchObject({ input: { accepted: true } });
+  });
+
   test('an operator alone can override a wait, and is recorded', async () => {
     const { runUlid, url, result } = await parked();
     const override = { runUlid, stepKey: 'reply', outcome: 'done', reason: 'Seen by eye.', actorHandle: 'operator' };
     expect(await service.pm('override_wait', override)).toMatchObject(
       refusal('forbidden', 'Trusted operator identity'),
     );
+    expect(await decide({ runUlid }, 'approved')).toMatchObject(refusal('wait_closed', '"reply" takes a callback'));
     expect(await operator('override_wait', { ...override, outcome: 'other' })).toMatchObject(
       refusal('invalid_request'),
     );

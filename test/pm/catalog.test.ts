@@ -114,6 +114,9 @@ describe.concurrent('the catalog', () => {
       });
       expect(await service.pm(action, { definitionYaml, definitionJson })).toMatchObject(refusal('invalid_request'));
     }
+    expect(await service.pm('save_definition', { definitionJson })).toMatchObject(
+      refusal('invalid_definition', 'At workflow.steps[0].timeuot'),
+    );
     expect(await service.pm('validate')).toMatchObject(refusal('invalid_request', 'exactly one'));
     const workflowKey = definitionJson.workflow.key;
     expect((await pm('list', { workflowKey })).definitions).toEqual([]);
@@ -328,6 +331,14 @@ describe.concurrent('a definition as people type it', () => {
     );
   });
 
+  test('text that a comment cuts short gets a warning', async () => {
+    const cut = script.replace(/command: \|.*/s, 'command: echo issue #12 is fixed');
+    expect(await problems(cut)).toMatchObject([
+      { severity: 'warning', line: 12, message: expect.stringContaining('#12') },
+    ]);
+    expect(await problems(cut.replace('#12', '# 12'))).toEqual([]);
+  });
+
   test('words and dates stay text, and anchors and merges resolve', async () => {
     const { run } = await tested(
       yaml(`  steps: []
@@ -351,6 +362,8 @@ describe.concurrent('a definition as people type it', () => {
   test.for([
     ['a tab', script.replace('    - key', '\t- key'), 7, /tab/i],
     ['an alias that contains itself', yaml('  steps: &loop [*loop]'), 6, /its own anchor/],
+    ['a NUL in a name', script.replace('Typed', '"Typed\\0"'), 4, /NUL/],
+    ["a user tool's manifest", 'schemaVersion: 1\nactions: []', 1, /holdfast import/],
     ['a duplicate key', yaml('  steps: []\n  name: Again'), 7, /name/],
     ["a wait's option on a command", `${script}      waitsFor: { kind: workflow_input }`, 17, /waitsFor/],
   ])('%s gets a diagnostic with its line', async ([, text, line, message]) => {
@@ -359,6 +372,13 @@ describe.concurrent('a definition as people type it', () => {
       line,
       message: expect.stringMatching(message),
     });
+  });
+
+  test('JSON text in place of an object is read as a file is', async () => {
+    const definitionJson = JSON.stringify(graph([]), null, 2);
+    expect(await pm('validate', { definitionJson: `\uFEFF${definitionJson}` })).toMatchObject({ valid: true });
+    const twice = definitionJson.replace('"steps": []', '"steps": [],\n"steps": []');
+    expect(await pm('validate', { definitionJson: twice })).toMatchObject({ valid: false, diagnostics: [{ line: 8 }] });
   });
 
   test('one past the size limit is refused with the limit', async () => {

@@ -103,6 +103,7 @@ describe.concurrent('arguments', () => {
     [{ action: 'list_runs', cursor: 'next' }, 'nextCursor'],
     [{ action: 'get_run', runUlid: 'x', waitsCursor: 'next' }, 'nextCursor'],
     [{ action: 'list_runs', since: 'yesterday' }, 'duration'],
+    [{ action: 'list_runs', idle: '2' }, 'idle'],
     [{ action: 'start', workflowKey: 'a', inputs: '{"a":' }, 'inputs: expected an object'],
     [{ action: 'help', topic: 'sleep' }, 'format'],
   ])('%j is refused with the cause', async ([args, cause]) => {

@@ -8,6 +8,7 @@ import {
   graph,
   graphRuns,
   linesOf,
+  loop,
   post,
   refusal,
   takes,
@@ -244,6 +245,26 @@ describe.concurrent('retry_step', () => {
     },
   );
 
+  test('from the first step of a loop, gives the loop its passes again', async () => {
+    const [file, mended] = [newFile(), newFile()];
+    const stopped = await run(
+      graph([
+        command(
+          'probe',
+          `echo \${runtime.loop.currentPass} >> ${file}; [ -e ${mended} ] && printf ready || printf busy`,
+        ),
+        loop('ready', '${steps.probe.outputs.stdout}', ['ready', 'busy'], { to: 'probe', max: 2 }),
+      ]),
+    );
+    const from = (fromStep) =>
+      service.api('admin', { action: 'retry', runUlid: stopped.runUlid, fromStep, waitSeconds: 55 });
+    expect(await from('ready')).toMatchObject(refusal('invalid_request', 'probe'));
+    expect((await from('probe')).run.errorJson.category).toBe('loop_exhausted');
+    writeFileSync(mended, '');
+    expect((await from('probe')).run.status).toBe('completed');
+    expect(linesOf(file)).toEqual(['1', '2', '1', '2', '1']);
+  });
+
   test('from a step, is refused after a stop that rules out a retry', async () => {
     const { run: unsafe } = await pm('test_definition', { definitionJson: graph([broken().step]), mockOnly: true });
     expect(await service.api('admin', { action: 'retry', runUlid: unsafe.runUlid, fromStep: 'check' })).toMatchObject(
@@ -324,6 +345,24 @@ describe.concurrent('stopping', () => {
     await stubborn.expectGone();
     expect(await childrenOf({ runUlid })).toMatchObject([{ status: 'cancelled' }]);
     expect(await attemptsOf({ runUlid })).toEqual(['call 1 cancelled']);
+  });
+
+  test('every change that is sent twice at once is made once, and the other reply says so', async () => {
+    const { runUlid } = await run(graph([wait('first'), wait('second')]));
+    const { callbackToken } = await openWait({ runUlid });
+    for (const [action, args] of [
+      ['advance'],
+      ['input', { callbackToken }],
+      ['cancel'],
+      ['delete_run', { reason: 'Done.' }],
+    ]) {
+      const request = { runUlid, clientRequestId: `${action} ${runUlid}`, ...args };
+      const replies = await Promise.all([pm(action, request), pm(action, request)]);
+      expect(
+        replies.filter(({ created }) => created === false),
+        action,
+      ).toHaveLength(1);
+    }
   });
 
   test('cascade: false is accepted without children, and an ended run stays as it is', async () => {

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { command, gives, graph, graphRuns, http, post, takes, tool, unique, wait } from '../support/graph.js';
+import { command, gives, graph, graphRuns, http, post, refusal, takes, tool, unique, wait } from '../support/graph.js';
 import { tablesMentioning } from '../support/graph-store.js';
 import { sendJson, startMockHttp } from '../support/mock-http.js';
 import { mockMcpStdio } from '../support/mock-mcp.js';
@@ -146,11 +146,13 @@ describe.concurrent('tools', () => {
       outputSchema: true,
     };
     const manifest = {
-      ...{ schemaVersion: 1, id: 'test.user.slow', revision: '1', name: 'Slow', description: '', files: [] },
+      ...{ schemaVersion: '1', id: 'test.user.slow', revision: '1', name: 'Slow', description: '', files: [] },
       process: { executable: 'sleep', args: ['60'] },
       limits: { timeoutSeconds: 300, maxInputBytes: 4096, maxResultBytes: 4096, maxLogBytes: 4096 },
       actions: [{ ...action, execution: 'supported', sideEffects: 'read', retry: 'idempotent' }],
     };
+    writeFileSync(join(service.work, 'slow.tool.json'), JSON.stringify(manifest).replace('"sleep"', '"sleep "'));
+    expect((await service.cli(['import', 'slow.tool.json'])).stderr).toMatch(/"executable".*no space/);
     writeFileSync(join(service.work, 'slow.tool.json'), JSON.stringify(manifest));
     const { stdout } = await service.cli(['import', 'slow.tool.json']);
     await expectTimeouts({ key: 'slow', kind: 'tool', ...parse(stdout.slice(stdout.indexOf('\n'))) });
@@ -197,6 +199,20 @@ describe.concurrent('session steps', () => {
     expect([busy, limited, denied].map(({ calls }) => calls.length)).toEqual([2, 2, 1]);
     expect(limited.calls[1].at - limited.calls[0].at).toBeGreaterThanOrEqual(2000);
     expect(ended[2].errorJson.message).toContain('401');
+  });
+
+  test('of one task cannot be named as the source of an input to another', async () => {
+    const launch = (taskKey) => ({
+      key: taskKey,
+      kind: 'session',
+      session: { action: 'launch_task', taskKey, run: false },
+    });
+    const started = await run(graph([launch('own'), launch('other'), wait('reply')]), { taskKey: 'own' });
+    const [steps, { runUlid, callbackToken }] = [await stepsOf(started), await openWait(started)];
+    const from = (key) =>
+      service.pm('input', { runUlid, callbackToken, sourceSessionUlid: steps[key].outputJson.session.sessionUlid });
+    expect(await from('other')).toMatchObject(refusal('invalid_request', 'task "other"'));
+    expect(await from('own')).toMatchObject({ input: { accepted: true } });
   });
 
   test('pass on unchanged a reply that looks like a reference', async () => {

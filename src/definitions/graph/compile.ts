@@ -5,6 +5,7 @@ import type { Plan } from '../../interpreter/plan.js';
 import type { Diagnostics } from '../diagnostics.js';
 import { checkField } from '../field-descriptor.js';
 import type { ParsedSource } from '../source.js';
+import { warnOfCutText } from './cut-text.js';
 import { markCorridors } from './loop.js';
 import { stopOnRejection } from './rejection.js';
 import { type GraphWorkflow, graphSchema } from './schema.js';
@@ -13,7 +14,16 @@ import { compileStep } from './step.js';
 import { linkSteps, sortSteps } from './step-graph.js';
 import { switchable } from './wait-step.js';
 
-export function compileGraph({ data }: ParsedSource, diagnostics: Diagnostics): Plan | undefined {
+export function compileGraph(source: ParsedSource, diagnostics: Diagnostics): Plan | undefined {
+  const { data } = source;
+  if (!('workflow' in data) && 'actions' in data) {
+    diagnostics.error(
+      [],
+      'wrong_type',
+      'This is the manifest of a user tool, not a workflow. Name it NAME.tool.yaml, and use `holdfast import`.',
+    );
+    return undefined;
+  }
   const listed = readPath(data, ['workflow', 'steps']);
   if (Array.isArray(listed) && listed.length > limits.definitionSteps) {
     const message = `The definition has ${listed.length} steps; the limit is ${limits.definitionSteps}. Move some into subworkflows.`;
@@ -33,6 +43,7 @@ export function compileGraph({ data }: ParsedSource, diagnostics: Diagnostics): 
   );
   if (!order) return undefined;
   const compiled = order.map((node) => {
+    warnOfCutText(source, node.path, diagnostics);
     const scope = new Scope(graph, node);
     return { node, scope, step: compileStep(node, scope) };
   });

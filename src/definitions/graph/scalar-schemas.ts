@@ -2,7 +2,10 @@ import semver from 'semver';
 import { z } from 'zod';
 import { jsonMap } from '../effect-fields.js';
 
-export const text = z.string().min(1, 'it cannot be empty');
+/** PostgreSQL cannot store a NUL in a name or a description. */
+export const anyText = z.string().refine((typed) => !typed.includes('\0'), 'remove the NUL character');
+export const text = anyText.min(1, 'it cannot be empty');
+export const schemaVersion = z.literal([1, '1', '1.0']);
 
 export const workflowKey = z
   .string()

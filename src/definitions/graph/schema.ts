@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { limits } from '../../interpreter/limits.js';
 import { anyJson, jsonMap } from '../effect-fields.js';
-import { fieldName, text, version, workflowKey } from './scalar-schemas.js';
+import { anyText, fieldName, schemaVersion, text, version, workflowKey } from './scalar-schemas.js';
 import { stepSchema } from './step-schema.js';
 
 const field = z.strictObject({
@@ -12,12 +12,12 @@ const field = z.strictObject({
 });
 
 export const graphSchema = z.strictObject({
-  schemaVersion: z.literal([1, '1', '1.0']),
+  schemaVersion,
   workflow: z.strictObject({
     key: workflowKey,
     name: text,
     version,
-    description: z.string().optional(),
+    description: anyText.optional(),
     pack: text.optional(),
     source: z.strictObject({ kind: z.literal('capability'), capabilityKey: text }).optional(),
     start: z.strictObject({ mode: z.literal('manual') }).optional(),

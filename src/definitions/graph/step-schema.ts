@@ -124,6 +124,7 @@ export const stepSchema = z.discriminatedUnion('kind', [
       expected: outcomes,
       authorizedHandles: textList.optional(),
       payloadSchema: jsonSchema.optional(),
+      references: z.strictObject({ sourceSessionUlid: text, reviewId: text, assignmentId: text }).partial().optional(),
       sourceSessionUlid: text.optional(),
       sourceTurnClientRequestId: text.optional(),
     }),

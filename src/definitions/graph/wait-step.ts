@@ -20,8 +20,10 @@ export function compileAwait({ waitsFor }: StepOf<'await_condition'>, scope: Sco
   if (problem)
     scope.error(['waitsFor', 'payloadSchema'], 'invalid_schema', `This is not a valid JSON Schema: ${problem}.`);
   const authorizedHandles = scope.value(waitsFor.authorizedHandles, ['waitsFor', 'authorizedHandles']);
+  const references = scope.value(waitsFor.references, ['waitsFor', 'references']);
+  const outcomes = [...new Set(expected)];
   return {
-    action: { kind: 'wait', outcomes: [...new Set(expected)], outcomesListed: true, payloadSchema, authorizedHandles },
+    action: { kind: 'wait', outcomes, outcomesListed: true, payloadSchema, authorizedHandles, references },
     shape: deliveryShape('outcome', 'payload'),
   };
 }
@@ -32,7 +34,7 @@ function compileJoin(waitsFor: StepOf<'await_condition'>['waitsFor'], scope: Sco
       scope.error(['waitsFor', key], 'missing_key', `To wait for a detached turn, "${key}" is required. Add it.`);
     return scope.value(waitsFor[key], ['waitsFor', key]);
   };
-  for (const key of ['authorizedHandles', 'payloadSchema'] as const) {
+  for (const key of ['authorizedHandles', 'payloadSchema', 'references'] as const) {
     if (waitsFor[key] === undefined) continue;
     scope.error(['waitsFor', key], 'conflicting_keys', `Only its session ends a wait for a turn. Remove "${key}".`);
   }

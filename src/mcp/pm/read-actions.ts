@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { durationMs } from '../../interpreter/duration.js';
+import { durationWithUnitMs } from '../../service/durations.js';
 import { textPage } from '../../service/paging.js';
 import { listRuns, type RunFilter } from '../../service/runs/listing.js';
 import { requireRun } from '../../service/runs/lookup.js';
@@ -14,7 +14,7 @@ import { heldRun, holdFor, runUlid, scope, waitSeconds } from './shared.js';
 
 const age = z
   .string()
-  .refine((value) => durationMs(value) !== undefined, 'give a duration such as 30m, 12h or 7d')
+  .refine((value) => durationWithUnitMs(value) !== undefined, 'give a duration with its unit, such as 30m, 12h or 7d')
   .optional();
 
 export const runFilterArgs = {
@@ -33,7 +33,7 @@ export const runFilterArgs = {
 export function runFilterOf(args: z.output<z.ZodObject<typeof runFilterArgs>>): RunFilter {
   const { workflowKey, taskKey, projectKey, contextRef, rootOnly, query, category, status } = args;
   const ago = (duration: string | undefined) =>
-    duration === undefined ? undefined : Date.now() - (durationMs(duration) ?? 0);
+    duration === undefined ? undefined : Date.now() - (durationWithUnitMs(duration) ?? 0);
   return {
     workflowKey,
     taskKey,

@@ -1,12 +1,12 @@
 import { z } from 'zod';
 import { type Compiled, compileDefinition } from '../../definitions/compile.js';
-import type { JsonObject } from '../../interpreter/json.js';
+import { isJsonObject, type JsonObject } from '../../interpreter/json.js';
 import { Refusal } from '../../service/refusal.js';
 import { summaryOf } from '../../service/runs/listing.js';
 import { loopProgress, runView } from '../../service/runs/run-view.js';
 import { type Watch, watchRun } from '../../service/runs/watching.js';
 import type { ActionContext } from '../actions.js';
-import { object, text } from '../arguments.js';
+import { text } from '../arguments.js';
 
 export const runUlid = text(100);
 export const clientRequestId = text().optional().describe('Makes a change safe to send again.');
@@ -23,19 +23,18 @@ export const source = {
     .string()
     .optional()
     .describe('A graph definition or a pipeline. See help topics "format" and "pipeline".'),
-  definitionJson: object.optional(),
+  /** Its JSON text goes to the compiler as it is, so that a fault in it is found, and has a line. */
+  definitionJson: z
+    .custom<JsonObject | string>((value) => isJsonObject(value) || typeof value === 'string', 'expected an object')
+    .meta({ type: 'object' })
+    .optional(),
 };
 
-export function compileSource({
-  definitionYaml,
-  definitionJson,
-}: {
-  definitionYaml?: string;
-  definitionJson?: JsonObject;
-}): Compiled {
-  if (definitionYaml !== undefined && definitionJson === undefined) return compileDefinition({ text: definitionYaml });
-  if (definitionJson !== undefined && definitionYaml === undefined) return compileDefinition({ json: definitionJson });
-  throw new Refusal('invalid_request', 'Give exactly one of definitionYaml and definitionJson.');
+export function compileSource({ definitionYaml, definitionJson }: z.output<z.ZodObject<typeof source>>): Compiled {
+  const [given, other] = [definitionYaml, definitionJson].filter((each) => each !== undefined);
+  if (given === undefined || other !== undefined)
+    throw new Refusal('invalid_request', 'Give exactly one of definitionYaml and definitionJson.');
+  return compileDefinition(typeof given === 'string' ? { text: given } : { json: given });
 }
 
 type Hold = Pick<Watch, 'until' | 'timeoutMs'>;

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { shownStatus } from '../../interpreter/state.js';
 import {
   invalidDefinition,
   requireActive,
@@ -10,7 +11,7 @@ import { validate } from '../../service/catalog/validation.js';
 import { summaryOf } from '../../service/runs/listing.js';
 import { checkMocks } from '../../service/runs/mocks.js';
 import { attemptsPage, countAttempts } from '../../service/runs/run-details.js';
-import { runView, shownStatus } from '../../service/runs/run-view.js';
+import { runView } from '../../service/runs/run-view.js';
 import { rerun, type Started, startRun } from '../../service/runs/starting.js';
 import { type ActionContext, action } from '../actions.js';
 import { flag, object, text } from '../arguments.js';

@@ -61,7 +61,22 @@ function helpOf({ summary, guidance, access, args }: Action) {
   return { summary, guidance, access, required: names(false), optional: names(true) };
 }
 
-const actions: Record<string, Action> = { help, ...catalogActions, ...startActions, ...readActions, ...changeActions };
+/** Whatever the action, a request that has been carried out before answers `created: false`. */
+function markingRepeats(entry: Action): Action {
+  return {
+    ...entry,
+    run: async (args, context) => ({
+      ...(await entry.run(args, context)),
+      ...(context.request.isRepeat && { created: false }),
+    }),
+  };
+}
+
+const actions: Record<string, Action> = Object.fromEntries(
+  Object.entries({ help, ...catalogActions, ...startActions, ...readActions, ...changeActions }).map(
+    ([name, entry]) => [name, markingRepeats(entry)],
+  ),
+);
 
 export function pmWorkflowTool(service: Service): Tool {
   const requestId = { name: 'clientRequestId', ignores: ['waitSeconds'] };

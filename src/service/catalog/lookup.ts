@@ -73,14 +73,14 @@ export function requireActive({ workflowKey, version, lifecycleStatus }: Definit
 
 export function invalidDefinition(diagnostics: Diagnostic[], file?: string): Refusal {
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
-  const [{ line, column, code, message } = { line: 1, column: 1, code: '', message: '' }] = errors;
+  const [{ line, column, path, code, message } = { line: 1, column: 1, path: '', code: '', message: '' }] = errors;
   if (code === 'unreadable') return new Refusal('invalid_definition', message, { diagnostics });
+  // A definition that came as an object has no lines.
+  const place = path && line === 1 && column === 1 ? `At ${path}` : `Line ${line}, column ${column}`;
   const more = errors.length > 1 ? ` (${errors.length - 1} more in diagnostics.)` : '';
-  return new Refusal(
-    'invalid_definition',
-    `${file ?? 'The definition'} is not valid. Line ${line}, column ${column}: ${message}${more}`,
-    { diagnostics },
-  );
+  return new Refusal('invalid_definition', `${file ?? 'The definition'} is not valid. ${place}: ${message}${more}`, {
+    diagnostics,
+  });
 }
 
 const revisions = new WeakMap<Compiled, Revision>();

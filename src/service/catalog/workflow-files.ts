@@ -9,7 +9,7 @@ import { messageOf } from '../../interpreter/failure.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
 
 export interface WorkflowFile {
-  /** The name in the file or, for a broken one, the file's own. */
+  /** The name in the file or, where none can be read, the file's own. */
   name: string;
   file: string;
   sizeBytes: number;
@@ -37,7 +37,13 @@ export async function readWorkflowFile(file: string): Promise<WorkflowFile> {
     const key = `${defaultName}/${text}`;
     const compiled = compiledTexts.get(key) ?? compileDefinition({ text, defaultName });
     compiledTexts.set(key, compiled);
-    return { name: compiled.valid ? compiled.plan.key : defaultName, file, sizeBytes, text, compiled };
+    return {
+      name: compiled.valid ? compiled.plan.key : (compiled.key ?? defaultName),
+      file,
+      sizeBytes,
+      text,
+      compiled,
+    };
   } catch (thrown) {
     const diagnostic = {
       severity: 'error',

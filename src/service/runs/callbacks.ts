@@ -4,11 +4,12 @@ import { decode } from '../../store/json-text.js';
 import { lockRun } from '../../store/runs.js';
 import type { Tx } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
-import { latestOpening, waitsOf } from '../../store/waits.js';
+import { waitsOf } from '../../store/waits.js';
 import { requireShallow } from '../nesting.js';
 import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
+import { mismatch, type References, requireMatching } from './input-references.js';
 import { requireLockedRun } from './lookup.js';
 
 export type InputReceipt = {
@@ -64,12 +65,9 @@ export function deliverCallback(
   });
 }
 
-export interface Input extends Pick<Callback, 'outcome' | 'payload' | 'origin'> {
+export interface Input extends Pick<Callback, 'outcome' | 'payload' | 'origin'>, References {
   runId: string;
-  stepKey?: string;
-  waitUlid?: string;
   callbackToken?: string;
-  taskKey?: string;
 }
 
 /** The same through a tool call, where whatever else names the wait must agree with the token. */
@@ -88,33 +86,19 @@ export async function recordInput(service: Service, request: Request, input: Inp
 }
 
 async function addressedWait(service: Service, tx: Tx, run: RunRow, input: Input): Promise<string> {
-  const { stepKey, callbackToken, taskKey } = input;
+  const { stepKey = '', callbackToken } = input;
   const address = callbackToken === undefined ? undefined : service.callbacks.verify(callbackToken);
-  const gates = waitsOf(tx.db, run.id)
-    .where('kind', '=', 'gate')
-    .where('stepKey', '=', stepKey ?? '');
-  if (await gates.limit(1).executeTakeFirst()) {
-    if (!address || stepKeyOf(address.waitId) !== stepKey) {
-      throw new Refusal(
-        'forbidden',
-        `"${stepKey}" is a human gate, which no input can decide. Ask an operator to run \`holdfast approve ${run.id}\`.`,
-      );
+  if (!address || stepKeyOf(address.waitId) !== stepKey) {
+    const gates = waitsOf(tx.db, run.id).where('kind', '=', 'gate').where('stepKey', '=', stepKey);
+    if (await gates.limit(1).executeTakeFirst()) {
+      const message = `"${stepKey}" is a human gate, which no input can decide. Ask an operator to run \`holdfast approve ${run.id}\`.`;
+      throw new Refusal('forbidden', message);
     }
   }
   if (callbackToken === undefined)
     throw new Refusal('invalid_request', 'callbackToken is required. get_run with includeWaits shows it.');
   if (!address) throw wrongToken();
-  const { waitId } = address;
-  const opened = await latestOpening(tx.db, run.id, waitId);
-  const mismatch =
-    (address.runId !== run.id && 'runUlid') ||
-    (stepKey !== undefined && stepKey !== stepKeyOf(waitId) && stepKey !== opened?.path && 'stepKey') ||
-    (input.waitUlid !== undefined && (!opened || input.waitUlid !== waitUlid(run.id, opened.round)) && 'waitUlid') ||
-    (taskKey !== undefined && taskKey !== run.taskKey && 'taskKey');
-  if (mismatch)
-    throw new Refusal(
-      'invalid_request',
-      `${mismatch} does not match the wait that the token belongs to. See get_run with includeWaits.`,
-    );
-  return waitId;
+  if (address.runId !== run.id) throw mismatch('runUlid');
+  await requireMatching(tx.db, run, address.waitId, input);
+  return address.waitId;
 }

@@ -90,7 +90,9 @@ async function chosenWait(tx: Tx, choice: WaitChoice, kind?: WaitRow['kind']): P
     .join(', ');
   const noun = kind ?? 'wait';
   if (!wait) {
-    const state = open.length > 0 ? `Open now: ${listed}.` : `The run is ${run.status}.`;
+    const [callback] = await openWaitsUnder(tx.db, run, 'callback');
+    const cause = callback ? `: "${callback.path}" takes a callback, or \`holdfast override\`` : '';
+    const state = open.length > 0 ? `Open now: ${listed}.` : `The run is ${run.status}${cause}.`;
     const name = stepKey ?? choice.waitUlid;
     throw new Refusal('wait_closed', `Run ${run.id} has no open ${noun}${name ? ` "${name}"` : ''}. ${state}`);
   }

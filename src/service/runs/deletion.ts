@@ -3,7 +3,7 @@ import { scratchDirOf } from '../../activities/run-sync.js';
 import { isEnded, isStopped } from '../../interpreter/state.js';
 import { audit } from '../../store/events.js';
 import { deleteRuns, finishPurge, takeDuePurges } from '../../store/run-tables.js';
-import { lockRun, subtreeOf, updateRun } from '../../store/runs.js';
+import { awaitingParentId, lockRun, subtreeOf, updateRun } from '../../store/runs.js';
 import type { Tx } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
 import { actorOf } from '../actors.js';
@@ -11,7 +11,8 @@ import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
 import { expireSessionsOf } from '../sessions/deletion.js';
-import { isDetached, refuseStaged, requireLockedRun, waitingParentOf } from './lookup.js';
+import { refuseStaged, requireLockedRun } from './lookup.js';
+import { ancestorsOf } from './retry-rules.js';
 import { brieflyMs, watchRun } from './watching.js';
 
 const isBeingCancelled = (run: RunRow) => run.cancelRequested === 1 && !isEnded(run.status);
@@ -25,7 +26,7 @@ export async function deleteTree(tx: Tx, top: RunRow, by: { actor: string; reaso
     const state = isBeingCancelled(active) ? 'being cancelled. Delete' : `${active.status}. Cancel it, and delete`;
     throw new Refusal('run_active', `Run ${active.id} is still ${state} once it has stopped.`);
   }
-  const parent = await waitingParentOf(tx.db, top);
+  const [parent] = await ancestorsOf(tx.db, top);
   if (parent && parent.status !== 'completed' && parent.status !== 'cancelled') {
     throw new Refusal(
       'run_active',
@@ -92,7 +93,7 @@ export async function deleteExpired(service: Service): Promise<void> {
       const run = await lockRun(tx, id);
       if (!run || run.expiresAt === null || run.expiresAt > tx.now) return;
       if (run.parentId) return updateRun(tx, run, { expiresAt: null });
-      const livesOn = (each: RunRow) => isActive(each) || (isDetached(each) && !isEnded(each.status));
+      const livesOn = (each: RunRow) => isActive(each) || (!awaitingParentId(each) && !isEnded(each.status));
       if (!(await subtreeOf(tx.db, run)).some(livesOn)) return deleteTree(tx, run, { actor: 'retention' });
       return updateRun(tx, run, { expiresAt: tx.now + 60_000 });
     });

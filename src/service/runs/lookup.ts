@@ -1,6 +1,5 @@
-import { decodeIfAny } from '../../store/json-text.js';
 import { findRun, lockRun } from '../../store/runs.js';
-import type { Db, Tx } from '../../store/store.js';
+import type { Tx } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
 import { Refusal } from '../refusal.js';
 import type { Service } from '../service.js';
@@ -19,15 +18,6 @@ export async function requireRun({ store }: Service, runId: string): Promise<Run
 
 export async function requireLockedRun(tx: Tx, runId: string): Promise<RunRow> {
   return found(runId, await lockRun(tx, runId));
-}
-
-export function isDetached(run: RunRow): boolean {
-  return decodeIfAny(run.parentStep)?.detached === true;
-}
-
-/** The run whose step waits for this one. */
-export async function waitingParentOf(db: Db, run: RunRow): Promise<RunRow | undefined> {
-  return run.parentId && !isDetached(run) ? findRun(db, run.parentId) : undefined;
 }
 
 /** A staged Workflow is changed only through its own tools, which ask for revisions and confirmation. */

@@ -1,6 +1,6 @@
 import { didYouMean } from '../../definitions/diagnostics.js';
 import type { JsonObject } from '../../interpreter/json.js';
-import { allSteps, authoredId, childTargetName, type Plan } from '../../interpreter/plan.js';
+import { allSteps, authoredId, childTargetName, type Plan, visibleSteps } from '../../interpreter/plan.js';
 import type { Revision } from '../../store/revisions.js';
 import { Refusal } from '../refusal.js';
 
@@ -16,11 +16,10 @@ export function checkMocks(plan: Plan, children: Map<string, Revision>, mocks: J
 }
 
 function nameProblem(plan: Plan, children: Map<string, Revision>, [key = '', ...inner]: string[]): string | undefined {
-  const steps = allSteps(plan);
-  const keys = steps.flatMap(({ id, hidden }) => (hidden ? [] : id));
+  const keys = visibleSteps(plan).map(({ id }) => id);
   if (!keys.includes(key)) return `${plan.key} has no step "${key}". ${didYouMean(key, keys)}`;
   if (inner.length === 0) return undefined;
-  const [target] = steps.flatMap(({ id, action }) =>
+  const [target] = allSteps(plan).flatMap(({ id, action }) =>
     action.kind === 'child' && authoredId(id) === key ? action.target : [],
   );
   if (!target) return `"${key}" does not run a child workflow.`;

@@ -1,6 +1,6 @@
 import { clip } from '../../interpreter/json.js';
-import { allSteps } from '../../interpreter/plan.js';
-import { isStopped } from '../../interpreter/state.js';
+import { visibleSteps } from '../../interpreter/plan.js';
+import { isStopped, shownStatus } from '../../interpreter/state.js';
 import { attemptsOf } from '../../store/attempts.js';
 import { hashOf } from '../../store/ids.js';
 import { decodeIfAny } from '../../store/json-text.js';
@@ -9,7 +9,7 @@ import type { AttemptRow, RunRow } from '../../store/tables.js';
 import type { Caller } from '../access.js';
 import type { Service } from '../service.js';
 import { openWaitsUnder } from './open-waits.js';
-import { shownStatus, waitView } from './run-view.js';
+import { waitView } from './run-view.js';
 import { watchRun } from './watching.js';
 
 const maxWaits = 50;
@@ -52,7 +52,7 @@ export async function stepTable({ store }: Service, run: RunRow) {
   return {
     steps: rows.sort((a, b) => a.seq - b.seq).map(({ seq: _seq, ...row }) => briefOf(row)),
     stepsLeftOut: counts.reduce((sum, { paths }) => sum + paths, 0) - rows.length,
-    notStarted: allSteps(plan).flatMap(({ id, hidden }) => (hidden || started.has(id) ? [] : id)),
+    notStarted: visibleSteps(plan).flatMap(({ id }) => (started.has(id) ? [] : id)),
   };
 }
 

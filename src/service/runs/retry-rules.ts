@@ -3,11 +3,10 @@ import { authoredId, innerSteps, type Plan } from '../../interpreter/plan.js';
 import { isStopped } from '../../interpreter/state.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
-import { slotOf, summaryOf } from '../../store/runs.js';
+import { awaitingParentId, findRun, slotOf, summaryOf } from '../../store/runs.js';
 import type { Db } from '../../store/store.js';
 import type { AttemptRow, RunRow } from '../../store/tables.js';
 import { Refusal } from '../refusal.js';
-import { waitingParentOf } from './lookup.js';
 
 /* One set of rules both answers "may it be retried?" and guards the retry, so the two cannot disagree. */
 
@@ -25,7 +24,8 @@ export type Obstacle = {
 
 /** Nearest first. */
 export async function ancestorsOf(db: Db, run: RunRow): Promise<RunRow[]> {
-  const parent = await waitingParentOf(db, run);
+  const parentId = awaitingParentId(run);
+  const parent = parentId && (await findRun(db, parentId));
   return parent ? [parent, ...(await ancestorsOf(db, parent))] : [];
 }
 

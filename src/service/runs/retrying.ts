@@ -1,14 +1,12 @@
-import { asText, readPath } from '../../interpreter/json.js';
 import { authoredId, innerSteps, type Plan } from '../../interpreter/plan.js';
 import { isStopped, type Retry } from '../../interpreter/state.js';
 import { attemptOfError, latestAttempt } from '../../store/attempts.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
 import { reopenRun } from '../../store/run-transitions.js';
-import { childrenOf, summaryOf } from '../../store/runs.js';
+import { summaryOf } from '../../store/runs.js';
 import type { Tx } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
-import { expectWait, waitsOf } from '../../store/waits.js';
 import { actorOf } from '../actors.js';
 import { Refusal } from '../refusal.js';
 import { once, type Request } from '../requests.js';
@@ -48,7 +46,6 @@ export async function retryRun(service: Service, request: Request, retrying: Ret
     const ancestors = await ancestorsOf(tx.db, run);
     const retry = await retryOf(tx, run, ancestors, retrying);
     const by = { actor: await actorOf(tx.db, request.caller, retrying.actorHandle), reason: retrying.reason };
-    if (!retry.fromStep) await expectCallbackAgain(tx, run);
     await reopen(tx, run, retry, by);
     let child = run;
     for (const parent of ancestors) {
@@ -72,17 +69,6 @@ async function reopen(
 ) {
   if (run.status === 'failed') await requireFreeSlot(tx, run);
   await reopenRun(tx, run, retry, by);
-}
-
-/** The wait whose timeout stopped the run, or its child, is about to open again. Until then a callback is kept for it. */
-async function expectCallbackAgain(tx: Tx, run: RunRow): Promise<void> {
-  const { attemptRef = '', details } = summaryOf(run).error ?? {};
-  const timedOut = waitsOf(tx.db, run.id).where('attemptRef', '=', attemptRef).where('status', '=', 'timed_out');
-  for (const { waitId } of await timedOut.where('kind', '=', 'callback').execute()) await expectWait(tx, run, waitId);
-  const child = await childrenOf(tx.db, run.id)
-    .where('id', '=', asText(readPath(details, ['childRunUlid'])))
-    .executeTakeFirst();
-  if (child) await expectCallbackAgain(tx, child);
 }
 
 async function retryOf(
@@ -122,13 +108,17 @@ function bodyStep(plan: Plan, stepKey: string | undefined): string | undefined {
 }
 
 async function rewindTarget(tx: Tx, run: RunRow, plan: Plan, fromStep: string): Promise<string> {
-  const steps = innerSteps(plan.body);
+  const body = innerSteps(plan.body);
+  const loopStarts = body.flatMap(({ action }) =>
+    action.kind === 'check' && typeof action.onMismatch === 'object' ? action.onMismatch.target : [],
+  );
+  const steps = body.filter(({ id, corridor }) => !corridor || loopStarts.includes(id));
   const step = steps.find(({ id }) => authoredId(id) === fromStep);
-  if (!step || step.corridor) {
-    const choices = steps.filter(({ corridor }) => !corridor).map(({ id }) => authoredId(id));
+  if (!step) {
+    const choices = steps.map(({ id }) => authoredId(id));
     throw new Refusal(
       'invalid_request',
-      `from_step must be a top-level step, outside any loop: ${choices.slice(0, 50).join(', ')}.`,
+      `from_step must be a top-level step, and of a loop its first: ${choices.slice(0, 50).join(', ')}.`,
     );
   }
   if (await latestAttempt(tx.db, run.id, fromStep)) return step.id;

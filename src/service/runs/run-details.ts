@@ -2,7 +2,8 @@ import { sql } from 'kysely';
 import { authoredSteps } from '../../definitions/graph/authored-steps.js';
 import { attemptUlid, waitUlid } from '../../interpreter/derived-ids.js';
 import { isJsonObject, type Json, readPath } from '../../interpreter/json.js';
-import { allSteps } from '../../interpreter/plan.js';
+import { visibleSteps } from '../../interpreter/plan.js';
+import { shownStatus } from '../../interpreter/state.js';
 import { attemptsOf, latestAttempt } from '../../store/attempts.js';
 import { effectsOf } from '../../store/journal.js';
 import { decode, decodeIfAny } from '../../store/json-text.js';
@@ -16,7 +17,7 @@ import { pageOf } from '../paging.js';
 import { Refusal } from '../refusal.js';
 import type { Service } from '../service.js';
 import { retryRules } from './retry-rules.js';
-import { errorView, runListing, shownStatus, waitView } from './run-view.js';
+import { errorView, runListing, waitView } from './run-view.js';
 
 export function attemptView(row: AttemptRow) {
   const { runId, stepKey, path, name, kind, attempt, startedAt, endedAt } = row;
@@ -63,7 +64,7 @@ export async function stepsOf({ store }: Service, run: RunRow) {
   const authored = authoredSteps(definition);
   const latest = new Map((await latestAttempts(store.db, run.id)).map((row) => [row.stepKey, row]));
   const eligibilityOf = await retryRules(store.db, run);
-  const visible = allSteps(plan).filter((step) => !step.hidden);
+  const visible = visibleSteps(plan);
   const steps = visible.map(({ id, name }) => {
     const row = latest.get(id);
     const pending = { runUlid: run.id, stepKey: id, path: id, name, attempt: 0, status: 'pending' as const };

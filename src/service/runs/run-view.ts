@@ -1,7 +1,7 @@
 import { consoleLink } from '../../activities/notice.js';
 import { attemptUlid, waitUlid } from '../../interpreter/derived-ids.js';
 import { abridged, asText, clip, type Json, jsonBytes, readPath } from '../../interpreter/json.js';
-import { isEnded, isStopped, type RunError, type RunStatus } from '../../interpreter/state.js';
+import { isEnded, isStopped, type RunError, type RunStatus, shownStatus } from '../../interpreter/state.js';
 import { attemptsOf } from '../../store/attempts.js';
 import { decode, decodeIfAny } from '../../store/json-text.js';
 import { runValues, summaryOf } from '../../store/runs.js';
@@ -25,10 +25,6 @@ const compactSizes: [chars: number, waits: number][] = [
   [160, 2],
   [160, 1],
 ];
-
-export function shownStatus<Status extends string>(status: Status): Exclude<Status, 'halted'> | 'blocked' {
-  return status === 'halted' ? 'blocked' : (status as Exclude<Status, 'halted'>);
-}
 
 export function storedStatuses(shown: RunStatus): RunStatus[] {
   return shown === 'blocked' ? ['blocked', 'halted'] : [shown];

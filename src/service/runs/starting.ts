@@ -22,8 +22,6 @@ import type { Service } from '../service.js';
 import { fromJsonText } from './json-text.js';
 import { refuseStaged, requireRun } from './lookup.js';
 
-export { fromJsonText };
-
 const scopeKeys = ['taskKey', 'projectKey'] as const;
 
 export interface Start extends Pick<RunRow, 'family' | 'origin'> {

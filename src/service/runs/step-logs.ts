@@ -1,7 +1,7 @@
 import { didYouMean } from '../../definitions/diagnostics.js';
 import type { EffectResult } from '../../interpreter/effect.js';
 import { asText, clip } from '../../interpreter/json.js';
-import { allSteps } from '../../interpreter/plan.js';
+import { visibleSteps } from '../../interpreter/plan.js';
 import { isStopped } from '../../interpreter/state.js';
 import { latestAttempt } from '../../store/attempts.js';
 import { getRevision } from '../../store/revisions.js';
@@ -60,7 +60,7 @@ async function isAtRest({ store }: Service, run: RunRow, step: string | undefine
 
 async function requireStep({ store }: Service, run: RunRow, step: string): Promise<void> {
   const { plan } = await getRevision(store.db, run.revisionId);
-  const ids = allSteps(plan).flatMap(({ id, hidden }) => (hidden ? [] : id));
+  const ids = visibleSteps(plan).map(({ id }) => id);
   if (ids.includes(step.replace(/[[.].*/s, '')) || ids.includes(step)) return;
   throw new Refusal('not_found', `Run ${run.id} has no step "${step}". ${didYouMean(step, ids)}`);
 }
