@@ -34,8 +34,15 @@ export default async function untuned(use) {
   const steps = times(8, () => ({ command: 'echo hi' }));
   const [onUntuned, onTuned] = plains.map((plain) => () => plain.run('interpret', steps));
   // Taking turns would let the untuned server's rate limits refill between runs, which no stream of runs allows.
-  const [ours, tuned] = await timesInTurns({ rounds: 30, warmUp: 30 }, await rig.saved(commandChain(8)), onTuned);
+  const sides = [await rig.saved(commandChain(8)), onTuned];
+  const [young] = await timesInTurns({ rounds: 30, warmUp: 0 }, ...sides);
+  const [ours, tuned] = await timesInTurns({ rounds: 30, warmUp: 100 }, ...sides);
   const [theirs] = await timesInTurns({ rounds: 7 }, onUntuned);
   report.faster('8 commands: latency', [ours, theirs], 'plain interpreter, untuned server', 10);
+  report.faster(
+    'The same over the first 30 runs of a new service',
+    [young, theirs],
+    'plain interpreter, untuned server',
+  );
   report.faster('Of which server settings: the plain interpreter, tuned', [tuned, theirs], 'untuned');
 }
