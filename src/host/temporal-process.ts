@@ -22,8 +22,9 @@ export const dynamicConfig = {
   'matching.numTaskqueueWritePartitions': 1,
   // Otherwise a run can continue as new only once a second.
   'history.workflowIdReuseMinimalInterval': '0s',
-  // A task that has timed out three times is given ever longer, by default up to 10 minutes, in which its run stands still.
-  'history.workflowTaskRetryMaxInterval': '20s',
+  // A task that keeps timing out is given ever longer, by default up to 10 minutes in which its run may stand still.
+  // This still lets a slow worker replay a long history in each of its slots at once.
+  'history.workflowTaskRetryMaxInterval': '2m',
   'frontend.enableServerVersionCheck': false,
 };
 

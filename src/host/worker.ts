@@ -42,8 +42,8 @@ export async function startWorker(
     // Most activities only wait, for a command or a model.
     maxConcurrentActivityTaskExecutions: 2000,
     maxConcurrentLocalActivityExecutions: 256,
-    // They share one thread, and a task's timeout runs once it is taken. On a starved machine more would all time out.
-    maxConcurrentWorkflowTaskExecutions: 12,
+    // They share one thread, and a task's timeout runs once it is taken. With fewer, a burst of starts is not eager.
+    maxConcurrentWorkflowTaskExecutions: 32,
     // A run that waits is replayed when it wakes, so memory does not grow with their number.
     maxCachedWorkflows: 400,
     // How long the runs cached by a dead worker wait before they move to another.
