@@ -28,6 +28,17 @@ export function suggestion(name: string, names: string[]): string {
   return nearest ? ` Did you mean "${nearest}"?` : '';
 }
 
+/** Where zod's own message leaves out what would be right. */
+const wording: z.core.$ZodErrorMap = (issue) => {
+  if (issue.code === 'unrecognized_keys') {
+    const [key = ''] = issue.keys;
+    const valid = Object.keys((issue.inst as z.ZodObject | undefined)?.shape ?? {});
+    return `there is no key "${key}".${suggestion(key, valid)} It takes: ${valid.join(', ')}`;
+  }
+  if (issue.input !== undefined) return undefined;
+  return issue.code === 'invalid_value' ? `it is required, as one of ${issue.values.join(', ')}` : 'it is required';
+};
+
 /** Hosts send null for what they leave out, and JSON text for what is not text. */
 export function parseArguments<Shape extends z.ZodRawShape>(
   shape: Shape,
@@ -49,9 +60,7 @@ export function parseArguments<Shape extends z.ZodRawShape>(
     requireShallow(argument, `The argument ${name}`);
     return [name, argument];
   });
-  const parsed = z.object(shape).safeParse(Object.fromEntries(decoded), {
-    error: ({ input }) => (input === undefined ? 'it is required' : undefined),
-  });
+  const parsed = z.object(shape).safeParse(Object.fromEntries(decoded), { error: wording });
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues.slice(0, 10).map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`);
   throw new Refusal('invalid_request', `Wrong arguments for ${what}. ${problems.join('; ')}.`);

@@ -95,6 +95,13 @@ describe.concurrent('arguments', () => {
     });
   });
 
+  test('a key that is misspelt deep inside an argument gets the nearest one', async () => {
+    const crew = crewOf(service);
+    const stages = ['One', 'Two'].map((name) => ({ name, prompt: 'Go.', deferal: {} }));
+    const { error } = await crew.work('start_workflow', { agent: await crew.agent(), objective: 'Go.', stages });
+    expect(error.message).toContain('stages[0]: there is no key "deferal". Did you mean "deferral"?');
+  });
+
   test('execution_id stands for id, and id wins', async () => {
     const { execution_id: id } = await run(threeSteps);
     for (const action of ['show', 'get_execution', 'detail', 'context', 'wait', 'watch', 'cancel', 'dismiss']) {
@@ -272,6 +279,13 @@ describe.concurrent('choosing a workflow', () => {
       expect((await gc('run', { workflow })).result).toBe('ours');
     },
   );
+
+  test('a file with a fault keeps its name, so that no other workflow runs in its place', async () => {
+    const name = uniqueName();
+    await pm('save_definition', { definitionJson: { name, steps: [{ set: 'saved' }] } });
+    write({ name, steps: [{ sett: 'file' }] });
+    expect((await gc('run', { workflow: name })).error.code).toBe('invalid_definition');
+  });
 
   test('a saved graph runs by its key', async () => {
     const key = uniqueName();

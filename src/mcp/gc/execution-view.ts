@@ -1,6 +1,7 @@
 import { clip, type Json, readPath } from '../../interpreter/json.js';
 import { authoredId } from '../../interpreter/plan.js';
 import { isEnded, isStopped, type RunError, type RunStatus } from '../../interpreter/state.js';
+import { isoTime } from '../../service/agents/run-view.js';
 import { stepLines, stepResults, traceOf } from '../../service/executions/step-results.js';
 import { summaryOf } from '../../service/runs/listing.js';
 import { inputsOf, outputOf, waitingOn } from '../../service/runs/run-view.js';
@@ -29,10 +30,6 @@ export const statusName = (status: RunStatus): ExecutionStatus => statusNames[st
 export function statusesNamed(name: ExecutionStatus): RunStatus[] {
   const named = (Object.keys(statusNames) as RunStatus[]).filter((status) => statusNames[status] === name);
   return name === 'running' ? [...named, 'waiting'] : named;
-}
-
-export function isoTime(epochMs: number | null | undefined): string | null {
-  return typeof epochMs === 'number' ? new Date(epochMs).toISOString() : null;
 }
 
 export function executionRow({ id, workflowKey, status, createdAt, updatedAt, dismissed }: RunRow) {

@@ -1,5 +1,6 @@
 import { didYouMean } from '../../definitions/diagnostics.js';
 import { abridged, type Json } from '../../interpreter/json.js';
+import { isoTime } from '../../service/agents/run-view.js';
 import { type Figures, reliabilityReport } from '../../service/executions/report.js';
 import { findStaleRuns } from '../../service/executions/stale-runs.js';
 import { listWorkflows } from '../../service/executions/workflow-listing.js';
@@ -8,7 +9,7 @@ import { listRuns } from '../../service/runs/listing.js';
 import { action } from '../actions.js';
 import { flag, text } from '../arguments.js';
 import { limit, offset, type Shaping, shaping, status, workflow } from './arguments.js';
-import { executionRow, isoTime, runtimeOf, statusesNamed, statusName, stopOf } from './execution-view.js';
+import { executionRow, runtimeOf, statusesNamed, statusName, stopOf } from './execution-view.js';
 
 const executionFields = ['id', 'workflow', 'status', 'started_at', 'updated_at', 'hidden', 'error', 'runtime'];
 

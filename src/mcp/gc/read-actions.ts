@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type Json, readPath } from '../../interpreter/json.js';
+import { isoTime } from '../../service/agents/run-view.js';
 import { currentAttempt, resultOf, stepLines, stepResults, stepsPage } from '../../service/executions/step-results.js';
 import { textPage } from '../../service/paging.js';
 import { requireRun } from '../../service/runs/lookup.js';
@@ -13,7 +14,6 @@ import { execution, executionId, limit, offset, shaping } from './arguments.js';
 import {
   errorOf,
   executionRow,
-  isoTime,
   runResult,
   runtimeOf,
   standingOf,
