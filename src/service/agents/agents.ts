@@ -58,7 +58,7 @@ export async function createAgent(service: Service, request: Request, fields: Ag
 }
 
 /** A field that is left out keeps its value, so that a client that does not know of grants cannot drop them. */
-function revised(before: AgentDefinition, changes: Partial<AgentFields>): AgentDefinition {
+export function revised(before: AgentDefinition, changes: Partial<AgentFields>): AgentDefinition {
   return { ...before, ...changes, executionLimits: { ...before.executionLimits, ...changes.executionLimits } };
 }
 

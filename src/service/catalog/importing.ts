@@ -1,3 +1,4 @@
+import equal from 'fast-deep-equal';
 import { findUserTool, putUserTool } from '../../activities/user-tools.js';
 import { compileDefinition } from '../../definitions/compile.js';
 import { contentHash } from '../../definitions/source.js';
@@ -7,7 +8,7 @@ import { limits, overLimit } from '../../interpreter/limits.js';
 import { findAgent } from '../../store/agents/agents.js';
 import { findDefinitions } from '../../store/definitions.js';
 import { audit } from '../../store/events.js';
-import { createAgent, replaceAgent } from '../agents/agents.js';
+import { type AgentFields, createAgent, replaceAgent, revised } from '../agents/agents.js';
 import { Refusal } from '../refusal.js';
 import type { Request } from '../requests.js';
 import type { Service } from '../service.js';
@@ -82,19 +83,19 @@ export async function importUserTool(
   return { name, change, pins };
 }
 
-/** An Agent that is replaced keeps its model, grants and limits, of which the file says nothing. */
+/** An Agent that is replaced keeps the fields that are not given. */
 export async function importAgent(
   service: Service,
   request: Request,
-  { overwrite, ...fields }: { handle: string; name: string; instructions: string; overwrite?: boolean },
+  { overwrite, ...fields }: AgentFields & { handle: string; overwrite?: boolean },
 ) {
-  const { handle, name, instructions } = fields;
+  const { handle } = fields;
   const installed = await findAgent(service.store.db, handle);
   if (installed?.status !== 'active') {
     await createAgent(service, request, fields);
     return { name: handle, change: 'created' };
   }
-  if (installed.name === name && installed.definition.instructions === instructions) {
+  if (equal(revised(installed.definition, fields), installed.definition)) {
     return { name: handle, change: 'unchanged' };
   }
   if (!overwrite) throw otherContent(`The Agent "${handle}"`, 'Give it another handle');
