@@ -116,10 +116,12 @@ describe('Agents', () => {
       warning: expect.stringContaining('no model "strong"'),
     });
     expect(await crew.agents('replace', { agent: agent.handle, model: 'openai' })).not.toHaveProperty('warning');
+    const { receipts } = await crew.agents('disable', { agents: [agent.handle] });
+    expect(receipts).toMatchObject([{ agentId: agent.id, outcome: 'disabled' }]);
   });
 
   test.each([
-    ['UTF-16', Buffer.from('Be brief.', 'utf16le'), /not UTF-8/],
+    ['UTF-16', Buffer.from('Be brief.', 'utf16le'), /UTF-16/],
     ['Windows-1252', Buffer.from('Café.', 'latin1'), /not UTF-8/],
     ['blank', '\ufeff\r\n', /is empty/],
     ['too large', 'x'.repeat(300_000), /the limit/],
@@ -165,8 +167,8 @@ describe('Briefs', () => {
 
   test.each([
     ['text/plain', 'é'.repeat(16_385), refusal('invalid_request', /32770 bytes/)],
-    ['text/plain', 'a\0b', refusal('invalid_request', /character 2/)],
-    ['application/json', '{nope', refusal('invalid_request', /not JSON/)],
+    ['text/plain', 'a\0b', refusal('invalid_request', /line 1 holds "\\u0000"/)],
+    ['application/json', '{"a": 1,}', refusal('invalid_request', /not JSON: .*position 8/)],
     ['text/plain', `key: ghp_${'a'.repeat(36)}`, refusal('suspected_secret')],
   ])('refuse bad content (%#)', async (mediaType, content, refused) => {
     expect(await crew.context('create_brief', { name: 'Bad', mediaType, content })).toMatchObject(refused);

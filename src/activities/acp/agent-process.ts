@@ -3,7 +3,7 @@ import { setTimeout as delay, setImmediate } from 'node:timers/promises';
 import * as acp from '@agentclientprotocol/sdk';
 import { messageOf, StepFailure } from '../../interpreter/failure.js';
 import { clip } from '../../interpreter/json.js';
-import { unlessStopped } from '../effects/tool.js';
+import { unlessStopped } from '../effects/stopping.js';
 import { describeEnding } from '../processes/ending.js';
 import type { DuplexChild } from '../processes/supervisor.js';
 

@@ -8,7 +8,7 @@ import { lockRun } from '../../store/runs.js';
 import type { Tx } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
 import type { Effect, EffectContext } from '../effect.js';
-import { unlessStopped } from '../effects/tool.js';
+import { unlessStopped } from '../effects/stopping.js';
 import { redactResult } from '../redaction.js';
 import { modelTurn } from './model-turn.js';
 import type { Purpose } from './purpose.js';

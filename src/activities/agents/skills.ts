@@ -22,9 +22,8 @@ async function textOf(file: string): Promise<string> {
   if (!stats?.isFile()) throw new Error(`There is no file ${file}.`);
   if (stats.size > maxSkillBytes) throw new Error(overLimit(file, stats.size, maxSkillBytes));
   const bytes = await readFile(file);
-  // UTF-16 without a byte-order mark can be valid UTF-8.
-  if (!isUtf8(bytes) || bytes.includes(0))
-    throw new Error(`${file} is not UTF-8 text. Save it with the UTF-8 encoding.`);
+  if (!isUtf8(bytes)) throw new Error(`${file} is not UTF-8 text. Save it with the UTF-8 encoding.`);
+  if (bytes.includes(0)) throw new Error(`${file} holds a NUL, as UTF-16 does. Save it as UTF-8, without any.`);
   const text = bytes.toString().replace(/\r\n?/g, '\n').trim();
   if (text === '') throw new Error(`${file} is empty.`);
   return text;

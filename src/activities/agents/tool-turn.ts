@@ -5,7 +5,7 @@ import { asText, isJsonObject, type Json, type JsonObject } from '../../interpre
 import { valueProblem } from '../../interpreter/json-schema.js';
 import { historyBefore } from '../../store/agents/agent-runs.js';
 import type { Entry, OfferedTool, ToolRequest } from '../../store/agents/tables.js';
-import { unlessStopped } from '../effects/tool.js';
+import { unlessStopped } from '../effects/stopping.js';
 import type { RuntimeTool } from './purpose.js';
 import { type AgentTurn, exhausted } from './turn.js';
 

@@ -107,21 +107,17 @@ export async function disableAgents(service: Service, request: Request, refs: Ag
   const { result } = await once(service, request, async (tx) => {
     await tx.lock('agents');
     const receipts = [];
-    for (const ref of refs) {
-      receipts.push({
-        agentId: ref.id,
-        expectedRevision: ref.revision ?? null,
-        outcome: await disable(tx, request, ref),
-      });
+    for (const { id, revision } of refs) {
+      const agent = await findAgent(tx.db, id);
+      const outcome = agent ? await disable(tx, request, agent, revision) : 'agent_not_found';
+      receipts.push({ agentId: agent?.id ?? id, expectedRevision: revision ?? null, outcome });
     }
     return receipts;
   });
   return { receipts: result };
 }
 
-async function disable(tx: Tx, request: Request, { id, revision }: AgentRef): Promise<string> {
-  const agent = await findAgent(tx.db, id);
-  if (!agent) return 'agent_not_found';
+async function disable(tx: Tx, request: Request, agent: Agent, revision: number | undefined): Promise<string> {
   if (revision && revision !== agent.revision) return 'revision_conflict';
   if (agent.status === 'disabled') return 'already_disabled';
   await tx.db.updateTable('agents').set({ status: 'disabled' }).where('id', '=', agent.id).execute();

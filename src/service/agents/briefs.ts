@@ -1,4 +1,4 @@
-import { parseJsonText } from '../../activities/json-text.js';
+import { messageOf } from '../../interpreter/failure.js';
 import { prefixedId } from '../../store/agents/agents.js';
 import { briefRevisionsOf, readBrief } from '../../store/agents/briefs.js';
 import type { BriefRef, BriefRow } from '../../store/agents/tables.js';
@@ -40,12 +40,19 @@ function checked({ mediaType, content: given }: Content) {
   const invalid = (problem: string) => new Refusal('invalid_request', `content: ${problem}.`);
   if (facts.sizeBytes === 0 || facts.sizeBytes > maxBriefBytes)
     throw invalid(`it is ${facts.sizeBytes} bytes, and a Brief holds 1 to ${maxBriefBytes}`);
-  const control = content.search(/(?![\t\n])\p{Cc}|\p{Surrogate}/u);
-  if (control >= 0) throw invalid(`character ${control + 1} is a control character or half a surrogate pair`);
-  if (mediaType === 'application/json' && parseJsonText(content) === undefined) throw invalid('it is not JSON');
+  const control = /(?![\t\n])\p{Cc}|\p{Surrogate}/u.exec(content);
+  if (control) {
+    const line = content.slice(0, control.index).split('\n').length;
+    throw invalid(`line ${line} holds ${JSON.stringify(control[0])}, a control character or half a surrogate pair`);
+  }
   if (credential.test(content)) {
     const message = 'The content seems to hold a private key or an access token, and Briefs go to models. Take it out.';
     throw new Refusal('suspected_secret', message);
+  }
+  try {
+    if (mediaType === 'application/json') JSON.parse(content);
+  } catch (thrown) {
+    throw invalid(`it is not JSON: ${messageOf(thrown)}`);
   }
   return { mediaType, content, ...facts };
 }

@@ -133,14 +133,14 @@ export function requireConfirmation(confirm: boolean | undefined, what: string):
 }
 
 export async function deleteWorkflow(service: Service, request: Request, ref: WorkflowRef, confirm?: boolean) {
-  const { workflowId, revision } = ref;
-  await once(service, request, async (tx) => {
-    const workflow = await requireWorkflow(tx.db, workflowId);
-    if (workflow.revision !== revision) throw revisionConflict(workflow, revision);
+  const { result: workflowId } = await once(service, request, async (tx) => {
+    const workflow = await requireWorkflow(tx.db, ref.workflowId);
+    if (workflow.revision !== ref.revision) throw revisionConflict(workflow, ref.revision);
     if (!isEnded(workflow.run.status))
       throw new Refusal('workflow_busy', 'The Workflow has not ended. Cancel it or let it finish, then delete it.');
     requireConfirmation(confirm, 'the Workflow with its prompts, session, Runs and deliverable');
-    return deleteTree(tx, await requireLockedRun(tx, workflow.run.id), { actor: request.caller.name });
+    await deleteTree(tx, await requireLockedRun(tx, workflow.run.id), { actor: request.caller.name });
+    return workflow.id;
   });
   await purgeSoon(service);
   return { deleted: true, workflowId };
