@@ -82,6 +82,21 @@ test('a tool has 300 s by default, and a step that waits has no limit', () => {
   expect([a, b, c, d, e, f].map(({ timeout }) => timeout?.value)).toEqual([300, 300, 300, 300, undefined, undefined]);
 });
 
+test('a timeout that refers to an absent value is the default', () => {
+  const reference = 'timeoutSeconds: "${workflow.inputs.text}"';
+  const { a, b } = compiled(flow(command('a', reference), command('b', '', `command: date, ${reference}`))).steps;
+  const timeouts = (inputs) => [a, b].map(({ timeout }) => evaluate(timeout, seeing({ inputs })));
+  expect([timeouts({}), timeouts({ text: '5' })]).toEqual([
+    [300, 300],
+    ['5', '5'],
+  ]);
+});
+
+test('idempotent: false outranks autoRetry', () => {
+  const { a } = compiled(flow(command('a', 'idempotent: false, autoRetry: { maxAttempts: 3 }'))).steps;
+  expect(a.action.repeatSafe).toBe(false);
+});
+
 test('a CEL test can probe the outputs of a skipped step', () => {
   const check = 'has(steps.a.outputs.exitCode) && steps.a.outputs.exitCode + 1 == 1';
   const { b } = compiled(

@@ -340,6 +340,12 @@ describe.concurrent('the input action', () => {
     expect(await service.pm('override_wait', override)).toMatchObject(
       refusal('forbidden', 'Trusted operator identity'),
     );
+    expect(await operator('override_wait', { ...override, reason: ' ' })).toMatchObject(
+      refusal('invalid_request', 'blank'),
+    );
+    expect(await operator('override_wait', { ...override, payload: { text: 'x'.repeat(2 ** 20) } })).toMatchObject(
+      refusal('too_large', '1 MiB'),
+    );
     expect(await decide({ runUlid }, 'approved')).toMatchObject(refusal('wait_closed', '"reply" takes a callback'));
     expect(await operator('override_wait', { ...override, outcome: 'other' })).toMatchObject(
       refusal('invalid_request'),

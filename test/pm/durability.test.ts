@@ -148,7 +148,7 @@ describe('one service', () => {
 });
 
 test.skipIf(!hasPostgres)(
-  'a callback is accepted with no worker up',
+  'a callback is accepted with no worker up, also for a wait whose retry has yet to be read',
   async ({ onTestFinished }) => {
     const [postgres, temporal] = await Promise.all([startPostgres(), startTemporal()]);
     const service = new TestService();
@@ -158,16 +158,26 @@ test.skipIf(!hasPostgres)(
     });
     const env = { HOLDFAST_DATABASE_URL: postgres.url, TEMPORAL_ADDRESS: temporal.address };
     const restartAs = async (role?) => (await service.prepare({ env, role })).restart();
-    const { run, read, reaches, openWait } = graphRuns(service);
+    const { save, run, read, reaches, openWait, retry, newFile } = graphRuns(service);
     await restartAs();
     const started = await run(
       graph([wait('reply')], gives({ id: ['integer', '${steps.reply.outputs.input.payload.id}'] })),
     );
+    const urlFile = newFile();
+    const inner = graph([
+      command('tell', `printf %s \${callbacks.reply.url} > ${urlFile}`),
+      wait('reply', { timeoutSeconds: '0.1e${runtime.attempt}' }),
+    ]);
+    await save(inner);
+    const timedOut = await reaches(await run(graph([child('call', inner)])), 'blocked');
     await restartAs('gateway');
+    await retry(timedOut, 'call', 1, { waitSeconds: 0.1 });
+    expect(await post(readFileSync(urlFile, 'utf8'))).toMatchObject({ status: 202, early: true });
     expect(await post((await openWait(started)).callbackUrl, { id: 7 })).toMatchObject({ status: 200, accepted: true });
     expect((await read(started)).run).toMatchObject({ stale: true, outputJson: null });
     await restartAs();
     expect((await reaches(started, 'completed')).outputJson).toEqual({ id: 7 });
+    await reaches(timedOut, 'completed');
   },
   180_000,
 );

@@ -245,6 +245,17 @@ describe.concurrent('session steps', () => {
     expect(ended.errorJson?.category ?? ended.status).toBe(ending);
   });
 
+  test('a wait for a detached turn times out, and follows its policy', async () => {
+    const waitsFor = {
+      sourceSessionUlid: '${steps.ask.outputs.session.sessionUlid}',
+      sourceTurnClientRequestId: '${steps.ask.outputs.input.turnClientRequestId}',
+    };
+    const joining = wait('join', { waitsFor, timeoutSeconds: 0.5, onFailure: { action: 'fail' } });
+    const started = await run(graph([asking([() => new Promise(() => {})], { detached: true }).step, joining]));
+    expect(started).toMatchObject({ status: 'failed', errorJson: { category: 'timeout', stepKey: 'join' } });
+    await pm('cancel', { runUlid: started.runUlid });
+  });
+
   test.for(['session', 'review'])('a %s step times out, and follows its retry and its policy', async (kind) => {
     const { prompt } = asking([() => new Promise(() => {})]).step.session;
     const action = kind === 'review' ? 'launch_reviewer' : 'launch_prompt';

@@ -9,7 +9,7 @@ import type { StepBody } from './step-body.js';
 import type { StepNode } from './step-graph.js';
 import { compileOutputs } from './step-outputs.js';
 import type { GraphStep, StepOf } from './step-schema.js';
-import { compileSeconds, compileSleep } from './timing.js';
+import { compileSeconds, compileSleep, timeoutOr } from './timing.js';
 import { compileTool } from './tool-step.js';
 import { compileAwait, compileGate } from './wait-step.js';
 
@@ -18,20 +18,20 @@ export function compileStep({ step, path, needs, loopSource }: StepNode, scope: 
   const outputs = compileOutputs(step, scope);
   const { action, shape, timeout } = compileBody(step, outputs, scope);
   const retry = compileRetry(step, scope);
-  const repeatSafe = ('idempotent' in step && step.idempotent) || retry !== undefined;
+  const repeatSafe = ('idempotent' in step ? step.idempotent : undefined) ?? (retry && true);
   return {
     id: step.key,
     name: step.name,
     place: scope.diagnostics.place(path),
     needs: [...needs].map((needed) => planId(needed.step)),
     when: step.when && compileChecks(step.when, 'when', scope),
-    timeout: compileSeconds(step.timeoutSeconds, ['timeoutSeconds'], scope) ?? timeout,
+    timeout: timeoutOr(compileSeconds(step.timeoutSeconds, ['timeoutSeconds'], scope), timeout),
     retry,
     onError: onFailure?.action === 'loop_back' ? onFailure.exhausted : (onFailure?.action ?? 'block'),
     shape,
     outputs,
     corridor: loopSource?.step.key,
-    action: action.kind === 'effect' && repeatSafe ? { ...action, repeatSafe } : action,
+    action: action.kind === 'effect' && repeatSafe !== undefined ? { ...action, repeatSafe } : action,
   };
 }
 

@@ -26,6 +26,12 @@ export function compileSeconds(value: number | string | undefined, path: DataPat
   return expr;
 }
 
+/** The default also stands in for a reference that has no value, which would otherwise mean no limit. */
+export function timeoutOr(given: Expr | undefined, byDefault: Expr | undefined): Expr | undefined {
+  if (given?.kind === 'path' && byDefault?.kind === 'literal') return { ...given, otherwise: byDefault.value };
+  return given ?? byDefault;
+}
+
 export function compileSleep(step: StepOf<'sleep'>, scope: Scope): Action {
   if ((step.seconds === undefined) === (step.until === undefined)) {
     scope.error(['until'], 'conflicting_keys', 'A sleep needs exactly one of "seconds" and "until".');

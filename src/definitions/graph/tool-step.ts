@@ -9,7 +9,7 @@ import { exactReference, seconds, text } from './scalar-schemas.js';
 import { pathExpr, type Scope, unresolved } from './scope.js';
 import type { StepBody } from './step-body.js';
 import type { StepOf } from './step-schema.js';
-import { compileSeconds } from './timing.js';
+import { compileSeconds, timeoutOr } from './timing.js';
 
 type ToolStep = StepOf<'tool'>;
 
@@ -44,8 +44,8 @@ const injectedFields = objectExpr({
   clientRequestId: pathExpr({ root: 'self' }, 'idempotencyKey'),
 });
 
-function effect(name: string, args: Expr, timeout = defaultTimeout): StepBody {
-  return { action: { kind: 'effect', effect: name, args }, timeout };
+function effect(name: string, args: Expr, timeout?: Expr): StepBody {
+  return { action: { kind: 'effect', effect: name, args }, timeout: timeoutOr(timeout, defaultTimeout) };
 }
 
 export function compileTool(step: ToolStep, outputs: Expr | undefined, scope: Scope): StepBody {

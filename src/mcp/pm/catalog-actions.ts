@@ -11,7 +11,7 @@ import { Refusal } from '../../service/refusal.js';
 import { action } from '../actions.js';
 import { count, flag, text } from '../arguments.js';
 import { catalogCursor, defaultPageChars, fittingPage, textPaging } from './pages.js';
-import { audit, clientRequestId, compileSource, source } from './shared.js';
+import { audit, clientRequestId, compileSource, reason, source } from './shared.js';
 
 const optionalText = text().optional();
 const lifecycleStatus = z.enum(['active', 'retired']).optional();
@@ -140,7 +140,7 @@ export const catalogActions = {
   restore_definition: action({
     summary: 'Make a retired version active again. Operators only.',
     access: 'operator',
-    args: { ...exactVersion, ...audit, reason: text(2000) },
+    args: { ...exactVersion, ...audit, reason },
     examples: [{ ...helloVersion, reason: 'Still in use.' }],
     run: (args, { service, request }) => setLifecycle(service, request, args, 'active'),
   }),

@@ -12,7 +12,7 @@ import { loopProgress, runView } from '../../service/runs/run-view.js';
 import { brieflyMs, untilHeard } from '../../service/runs/watching.js';
 import { action } from '../actions.js';
 import { flag, text } from '../arguments.js';
-import { audit, clientRequestId, heldRun, holdFor, runReply, runUlid, waitSeconds } from './shared.js';
+import { audit, clientRequestId, heldRun, holdFor, reason, runReply, runUlid, waitSeconds } from './shared.js';
 
 const optionalText = text().optional();
 const attemptNumber = z.int().min(1);
@@ -129,7 +129,7 @@ export const changeActions = {
   override_wait: action({
     summary: 'Settle a wait whose normal way is closed. Operators only.',
     access: 'operator',
-    args: { runUlid, stepKey: text(), outcome: text(), payload, ...audit, reason: text(2000), waitSeconds },
+    args: { runUlid, stepKey: text(), outcome: text(), payload, ...audit, reason, waitSeconds },
     examples: [{ runUlid: '<waitingRunUlid>', stepKey: 'reply', outcome: 'done', reason: 'Confirmed by phone.' }],
     async run(args, context) {
       const input = await overrideWait(context.service, context.request, { ...args, runId: args.runUlid });
@@ -141,7 +141,7 @@ export const changeActions = {
     summary: 'Delete a stopped run and its descendants for good, with their Temporal histories.',
     guidance: 'Cancel pending, running and waiting runs first. A child that its parent may still need is refused.',
     access: 'full',
-    args: { runUlid, ...audit, reason: text(2000).regex(/\S/, 'it cannot be blank') },
+    args: { runUlid, ...audit, reason },
     examples: [{ runUlid: '<completedRunUlid>', reason: 'Test data.' }],
     async run(args, { service, request }) {
       return {

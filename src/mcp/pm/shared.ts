@@ -16,7 +16,8 @@ export const waitSeconds = z
   .max(300)
   .optional()
   .describe('Hold the reply until the run stops or needs a callback or a person. Keep it under your call timeout.');
-export const audit = { actorHandle: text().optional(), reason: text(2000).optional(), clientRequestId };
+export const reason = text(2000).regex(/\S/, 'it cannot be blank');
+export const audit = { actorHandle: text().optional(), reason: reason.optional(), clientRequestId };
 export const scope = { taskKey: text().optional(), projectKey: text().optional(), contextRef: text().optional() };
 export const source = {
   definitionYaml: z

@@ -1,6 +1,7 @@
 import { recordDelivery } from '../../activities/deliveries.js';
 import { waitUlid } from '../../interpreter/derived-ids.js';
-import { isJsonObject, type Json, type JsonObject, readPath } from '../../interpreter/json.js';
+import { isJsonObject, type Json, type JsonObject, jsonBytes, readPath } from '../../interpreter/json.js';
+import { limits, overLimit } from '../../interpreter/limits.js';
 import type { Delivery } from '../../interpreter/protocol.js';
 import { answersProblem } from '../../interpreter/questions.js';
 import { decode, decodeIfAny } from '../../store/json-text.js';
@@ -67,6 +68,9 @@ export async function overrideWait(
   requireAccess(request.caller, 'operator', 'Overriding a wait');
   const { result } = await once(service, request, async (tx) => {
     const { outcome, payload = null, reason: comment, actorHandle } = override;
+    const bytes = jsonBytes(payload);
+    if (bytes > limits.callbackBytes)
+      throw new Refusal('too_large', overLimit('The payload', bytes, limits.callbackBytes));
     const by = bareHandle(actorHandle ?? request.caller.name);
     const wait = await chosenWait(tx, override);
     const questions = decodeIfAny(wait.gate)?.questions;
