@@ -49,6 +49,12 @@ export function clip(text: string, maxChars: number): string {
   return text.length > maxChars ? `${text.slice(0, maxChars)}… (cut from ${text.length} characters)` : text;
 }
 
+/** For an error's message, which starts with what failed and often ends with why. */
+export function clipMiddle(text: string, maxChars: number): string {
+  if (text.length <= maxChars) return text;
+  return `${text.slice(0, maxChars / 2)}… (cut from ${text.length} characters) …${text.slice(-maxChars / 2)}`;
+}
+
 /** The value itself when it is small, else a note of its size with its beginning. */
 export function abridged(value: Json, maxBytes: number): Json {
   const bytes = jsonBytes(value);

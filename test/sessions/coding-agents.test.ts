@@ -21,7 +21,11 @@ const service = useService({
       forgetful: fake.model('never'),
       absent: { provider: 'acp', command: 'no-such-coding-agent' },
       stubborn: { ...coder, command: 'sh', args: ['-c', stubborn, coder.command, ...coder.args] },
-      broken: { provider: 'acp', command: 'sh', args: ['-c', 'echo "please log in" >&2; exit 3'] },
+      broken: {
+        provider: 'acp',
+        command: 'sh',
+        args: ['-c', 'yes é | head -c 70000 >&2; echo "please log in" >&2; exit 3'],
+      },
     },
     connections: { tools: mockMcpStdio() },
   },
@@ -119,7 +123,7 @@ describe.concurrent('a turn', () => {
     [[{ say: 'No.', stop: 'refusal' }], {}, 'model_refused', /refused/],
     [[], {}, 'output_empty', /without a word/],
     [[{ hang: true }], { maxRuntimeSeconds: 1 }, 'budget_exhausted', /1 s/],
-    [[], { launcherConfigKey: 'broken' }, 'coding_agent_failed', /code 3: please log in/],
+    [[], { launcherConfigKey: 'broken' }, 'coding_agent_failed', /code 3: [^\ufffd]*please log in/],
   ])('%j with %j fails as %s', async (steps, fields, category, cause) => {
     const run = await flows.start([coding(steps, fields)]);
     expect(run).toMatchObject({ status: 'blocked', errorJson: { category, message: expect.stringMatching(cause) } });

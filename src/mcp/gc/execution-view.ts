@@ -1,4 +1,4 @@
-import { clip, type Json, readPath } from '../../interpreter/json.js';
+import { clipMiddle, type Json, readPath } from '../../interpreter/json.js';
 import { authoredId } from '../../interpreter/plan.js';
 import { isEnded, isStopped, type RunError, type RunStatus } from '../../interpreter/state.js';
 import { isoTime } from '../../service/agents/run-view.js';
@@ -49,7 +49,7 @@ export function errorOf({ stepKey, path, category, message, details }: RunError,
     ...(path !== undefined && path !== stepKey && { path }),
     line: lines.get(stepKey ?? ''),
     category,
-    message: clip(message, 1100),
+    message: clipMiddle(message, 1100),
     details,
   };
 }

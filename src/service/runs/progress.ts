@@ -1,4 +1,4 @@
-import { clip } from '../../interpreter/json.js';
+import { clipMiddle } from '../../interpreter/json.js';
 import { visibleSteps } from '../../interpreter/plan.js';
 import { isStopped, shownStatus } from '../../interpreter/state.js';
 import { attemptsOf } from '../../store/attempts.js';
@@ -20,7 +20,7 @@ const briefColumns = ['stepKey', 'path', 'name', 'kind', 'attempt', 'status', 'e
 /** An attempt without its input and output, which may be megabytes. */
 function briefOf({ status, error, ...row }: Pick<AttemptRow, (typeof briefColumns)[number]>) {
   const message = decodeIfAny(error)?.message;
-  return { ...row, status: shownStatus(status), error: message === undefined ? null : clip(message, 1000) };
+  return { ...row, status: shownStatus(status), error: message === undefined ? null : clipMiddle(message, 1000) };
 }
 
 /** The oldest open waits of a run and its descendants, or those of one step. */

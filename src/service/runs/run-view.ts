@@ -1,6 +1,6 @@
 import { consoleLink } from '../../activities/notice.js';
 import { attemptUlid, waitUlid } from '../../interpreter/derived-ids.js';
-import { abridged, asText, clip, type Json, jsonBytes, readPath } from '../../interpreter/json.js';
+import { abridged, asText, clip, clipMiddle, type Json, jsonBytes, readPath } from '../../interpreter/json.js';
 import { isEnded, isStopped, type RunError, type RunStatus, shownStatus } from '../../interpreter/state.js';
 import { attemptsOf } from '../../store/attempts.js';
 import { decode, decodeIfAny } from '../../store/json-text.js';
@@ -35,7 +35,7 @@ export function errorView(error: RunError | undefined, maxChars = Number.POSITIV
   const { category, message, stepKey, path, details } = error;
   return {
     category,
-    message: clip(message, maxChars),
+    message: clipMiddle(message, maxChars),
     stepKey,
     ...(path !== stepKey && { path }),
     details: details && abridged(details, maxChars),
