@@ -6,8 +6,6 @@ import type { Effect, EffectContext } from '../effect.js';
 import { jsonObject, optional, parseArguments } from './arguments.js';
 import { unlessStopped } from './stopping.js';
 
-export { unlessStopped };
-
 export interface BuiltInTool {
   repeatSafe: boolean | ((inputs: JsonObject) => boolean);
   /** The step's `action` is among the inputs. */
