@@ -5,6 +5,7 @@ import type { childrenView } from '../service/runs/run-details.js';
 import { describeStop, describeWait } from './run-text.js';
 import { printRuns } from './runs.js';
 import { admin, type Offered, type Wait } from './service-calls.js';
+import { describeStagedWorkflow, readStagedWorkflow } from './staged-workflow.js';
 import { printTable } from './table.js';
 import { counted, indented, oneLine, print, printJson } from './terminal.js';
 
@@ -12,6 +13,8 @@ type Shown = Awaited<ReturnType<typeof stepTable>> &
   Offered & {
     ok: true;
     startedBy: string;
+    /** Set for an Agent's Workflow. */
+    workflowId?: string;
     decisions: { stepKey: string; outcome: string; actorHandle: string; comment?: string }[];
     waits: Wait[];
     children: Awaited<ReturnType<typeof childrenView>>;
@@ -81,6 +84,8 @@ export async function show(runUlid: string, { json }: { json?: boolean }): Promi
   for (const { stepKey, kind, until } of run.waitingOn ?? []) {
     if (until) print(`\n${oneLine(stepKey)} ${timerVerbs[kind] ?? 'times out'} at ${new Date(until).toISOString()}.`);
   }
+  if (data.workflowId) print(`\n${describeStagedWorkflow(await readStagedWorkflow(data.workflowId))}`);
   if (['failed', 'blocked', 'cancelled'].includes(run.status)) print(`\n${describeStop(shown)}`);
-  else if (run.outputJson !== null) print(`\nResult:\n${indented(clip(resultText(run.outputJson), 4000))}`);
+  else if (run.outputJson !== null && !data.workflowId)
+    print(`\nResult:\n${indented(clip(resultText(run.outputJson), 4000))}`);
 }

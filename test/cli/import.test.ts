@@ -2,8 +2,9 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { crewOf } from '../agents/crew.js';
 import { mockMcpStdio } from '../support/mock-mcp.js';
-import { callTool, useMockModel } from '../support/mock-model.js';
+import { callTool, httpError, useMockModel } from '../support/mock-model.js';
 import { useService } from '../support/service.js';
 import { commandStep, graph, runWhen, workspace } from './workspace.js';
 
@@ -199,6 +200,20 @@ describe('runs with Agents', () => {
     expect(await ok('show', runUlid)).toContain('"text": "out loud"');
     await ok('approve', runUlid);
     expect((await runWhen(service, runUlid, 'completed')).outputJson).toMatch(/^Said: .*out loud/s);
+  });
+
+  test("an Agent's Workflow is shown by its own id, with its deliverable, and no retry of one is promised", async () => {
+    const crew = crewOf(service);
+    const agent = await crew.agent();
+    model.script('Name the boat', 'A draft.', 'Keepsake');
+    model.script('Sink the boat', httpError(401));
+    const [named, sunk] = await Promise.all(
+      ['Name the boat', 'Sink the boat'].map(async (objective) => crew.ended(await crew.start(agent, objective))),
+    );
+    const { ok } = workspace(service);
+    expect(await ok('show', named.workflowId)).toContain('Deliverable:\n  Keepsake');
+    expect(await ok('show', sunk.runUlid)).not.toContain('holdfast retry');
+    expect(await ok('retry', sunk.runUlid, '--dry-run')).toContain('would be refused');
   });
 
   test("delete takes a run's sessions with it, unless they are kept", async () => {

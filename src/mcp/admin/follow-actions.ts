@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { compileDefinition } from '../../definitions/compile.js';
 import { requireAccess } from '../../service/access.js';
+import { findWorkflow } from '../../service/agents/workflows.js';
 import { requireValid } from '../../service/catalog/lookup.js';
 import { revisionNamed } from '../../service/executions/workflow-choice.js';
 import { familyOf } from '../../service/families.js';
@@ -74,6 +75,7 @@ export const followActions = {
       return {
         run: await runView(service, run, { whole: true }),
         startedBy: run.owner,
+        workflowId: (await findWorkflow(service.store.db, run.id))?.id,
         retry: await retryOffer(service, run),
         ...(await stepTable(service, run)),
         decisions: (await acceptedInputs(service, run)).flatMap(({ stepKey, outcome, actorHandle, comment }) =>
