@@ -9,6 +9,7 @@ import { addDefinitionCommands } from './commands/definitions.js';
 import { addRunCommands } from './commands/runs.js';
 import { addScheduleCommands } from './commands/schedules.js';
 import { addServiceCommands } from './commands/service.js';
+import { addSessionCommands } from './commands/sessions.js';
 import { addTokenCommands } from './commands/tokens.js';
 import { note } from './terminal.js';
 
@@ -22,7 +23,7 @@ const program = new Command('holdfast')
 
 // A file in commands/ only declares its commands. Each action imports its code when it runs, which keeps start-up short.
 const groups = {
-  'Runs:': [addRunCommands, addScheduleCommands],
+  'Runs:': [addRunCommands, addScheduleCommands, addSessionCommands],
   'Decisions:': [addDecisionCommands, addConsoleCommands],
   'Catalog:': [addDefinitionCommands],
   'Service:': [addServiceCommands, addTokenCommands],

@@ -133,6 +133,33 @@ describe('Agents', () => {
     expect(reply).toMatchObject(refusal('capability_unavailable', cause));
   });
 
+  test('come whole from a file, so that a grant that is taken out of it is withdrawn', async () => {
+    const file = join(service.home, 'filed.agent.yaml');
+    const importing = (more: string) => {
+      writeFileSync(file, `\ufeffhandle: filed\r\ninstructions: |\r\n  One.\r\n  Two.\r\n${more}`);
+      return service.cli(['import', file, '--overwrite']);
+    };
+    const filed = async () => (await crew.readAgents('inspect', { id: 'filed' })).agent;
+    const granting = 'model: openai\r\nallow: [edit]\r\nexecutionLimits: { maxTurns: 3 }\r\n';
+    await importing(granting);
+    const fields = { name: 'filed', instructions: 'One.\nTwo.\n' };
+    expect(await filed()).toMatchObject({
+      ...fields,
+      model: 'openai',
+      allow: ['edit'],
+      executionLimits: { maxTurns: 3 },
+    });
+    expect((await importing(granting)).stdout).toMatch(/^unchanged/);
+    expect((await importing('alow: [edit]')).stderr).toMatch(/filed\.agent\.yaml:5:1: .*"allow"/);
+    await importing('');
+    expect(await filed()).toMatchObject({
+      revision: 2,
+      model: 'default',
+      allow: [],
+      executionLimits: { maxTurns: 60 },
+    });
+  });
+
   test('can be named as the actor of a run', async () => {
     const definitionYaml = 'steps: [{set: 1}]\nname: acted';
     const reply = await service.pm('test_definition', { definitionYaml, actorHandle: (await crew.agent()).handle });

@@ -92,7 +92,7 @@ test('every command has help, and those that print data have --json', async () =
     expect(help).toContain(`Usage: holdfast ${command.join(' ')}`);
     if (!/^ {2}--json/m.test(help)) withoutJson.push(command.join(' '));
   }
-  expect(withoutJson).toEqual(['schedule', 'mcp', 'serve', 'stop', 'token', 'token revoke']);
+  expect(withoutJson).toEqual(['schedule', 'session', 'mcp', 'serve', 'stop', 'token', 'token revoke']);
 });
 
 test('a token works from its creation until it is revoked, and both are on record', async () => {

@@ -29,9 +29,9 @@ const policy: Record<string, Partial<Record<Level, string>>> = {
   crewhelm_change_context: { full: 'create_brief revise_brief delete_brief' },
   crewhelm_inspect_context: { view: 'list_briefs inspect_brief inspect_brief_revision read_brief' },
   admin: {
-    view: 'progress show logs events open_waits retry_offer catalog console_link',
+    view: 'progress show logs events open_waits retry_offer catalog list_sessions console_link',
     use: 'run retry',
-    full: 'import_definition import_tool import_agent doctor delete run_schedule',
+    full: 'import_definition import_tool import_agent delete_session doctor delete run_schedule',
     operator: 'decide audit create_token list_tokens revoke_token',
   },
 };

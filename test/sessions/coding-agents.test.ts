@@ -2,6 +2,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { crewOf, historyOf, unique } from '../agents/crew.js';
+import { filesOf } from '../support/docs.js';
 import { doing, useFakeAcpAgent } from '../support/fake-acp-agent.js';
 import { mockMcpStdio } from '../support/mock-mcp.js';
 import { isAlive } from '../support/processes.js';
@@ -10,13 +11,14 @@ import { until } from '../support/until.js';
 import { definitionOf, flowsOf, git, initRepository, input, launch, reviewed, sessionOf, tool } from './flows.js';
 
 const fake = useFakeAcpAgent();
-const coder = fake.model('load');
+const coder = fake.model('load', { API_KEY: '${{ secrets.CODER_KEY }}' });
 /** Leaves a process that ignores SIGTERM, and then becomes the agent. */
 const stubborn = `(trap '' TERM; exec sleep 600) <&- >&- 2>&- & echo $! > stubborn.pid; exec "$0" "$@"`;
 const service = useService({
   config: {
     models: {
-      default: fake.model('load', { API_KEY: '${{ secrets.CODER_KEY }}' }),
+      default: coder,
+      coder,
       resuming: fake.model('resume'),
       forgetful: fake.model('never'),
       absent: { provider: 'acp', command: 'no-such-coding-agent' },
@@ -35,7 +37,9 @@ const flows = flowsOf(service);
 const agentHandle = 'coder';
 beforeAll(async () => {
   initRepository(service.work);
-  await flows.agent({ handle: agentHandle, instructions: 'Keep changes small.', allow: ['read', 'edit'] });
+  const file = join(service.home, 'coder.agent.yaml');
+  writeFileSync(file, filesOf('docs/sessions.md')['coder.agent.yaml']);
+  expect(await service.cli(['import', file])).toMatchObject({ code: 0 });
 });
 
 const coding = (steps: object[], fields: object = {}, more: object = {}) =>
@@ -58,7 +62,7 @@ describe.concurrent('a turn', () => {
     ]);
     expect(answers(run.runUlid)).toEqual(['allow_once']);
     const [{ text, pid }] = fake.events(run.runUlid, 'prompt');
-    expect(text).toMatch(/^Keep changes small\./);
+    expect(text).toMatch(/^Make the smallest change/);
     expect(isAlive(pid)).toBe(false);
     expect((await service.cli(['logs', run.runUlid])).stdout).toContain(
       'Looking.\n[edit] Write done.txt\nFertig ✓ [redacted]',
@@ -179,7 +183,7 @@ describe.concurrent('a second turn', () => {
   const first = (launcherConfigKey: string) =>
     coding([{ ask: 'read', title: 'Read the notes' }, { say: 'The word is teal.' }], { launcherConfigKey });
   const second = (sessionUlid: string) => input('next', sessionUlid, doing({ say: 'Teal.' }));
-  const retold = /^Keep changes small\..*Read the notes.*The word is teal\..*\nDO \[{"say":"Teal\."}\]$/s;
+  const retold = /^Make the smallest change.*Read the notes.*The word is teal\..*\nDO \[{"say":"Teal\."}\]$/s;
 
   test.each([
     ['default', 'load'],

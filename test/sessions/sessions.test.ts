@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { held, unique } from '../agents/crew.js';
+import { tablesMentioning } from '../support/graph-store.js';
 import { mockMcpStdio } from '../support/mock-mcp.js';
 import { callTool, httpError, useMockModel } from '../support/mock-model.js';
 import { mockReview } from '../support/mock-review.js';
@@ -366,12 +367,23 @@ describe.concurrent('worktrees', () => {
     );
   });
 
-  test('a session that is kept remembers its turns after its run has been deleted', async () => {
-    const { agentHandle, calls } = await scripted(['The word is teal.', 'Teal.']);
+  test('a session that is kept remembers its turns after its run has been deleted, until it is deleted itself', async () => {
+    const second = held();
+    const { agentHandle, calls } = await scripted(['The word is teal.', second.answer]);
     const { runUlid, outputJson } = await flows.start([launch('s', { agentHandle, prompt: 'Pick a word.' })]);
     expect((await service.pm('delete_run', { runUlid, reason: 'Done.' })).error).toBeUndefined();
-    await flows.outputs([input('next', outputJson.s.session.sessionUlid, 'Which?')]);
-    expect(calls[1].text).toContain('The word is teal.');
+    const { sessionUlid, worktreePath } = outputJson.s.session;
+    const next = await flows.start([input('next', sessionUlid, 'Which?')], { waitSeconds: 0 });
+    expect((await until(() => calls[1])).text).toContain('The word is teal.');
+    const listed = (await service.cli(['session', 'list', '--limit', '200'])).stdout;
+    expect(listed).toMatch(new RegExp(`${sessionUlid} +${agentHandle} +running +deleted`));
+    expect((await service.api('admin', { action: 'delete_session', sessionUlid })).error.code).toBe('session_busy');
+
+    second.release('Teal.');
+    await flows.stopped(next.runUlid);
+    expect((await service.cli(['session', 'delete', sessionUlid])).stdout).toContain('and its worktree');
+    expect(existsSync(worktreePath)).toBe(false);
+    expect(await tablesMentioning(service, 'The word is teal.')).toEqual([]);
   });
 });
 

@@ -19,7 +19,7 @@ export function sessionTool(store: Store): BuiltInTool {
     repeatSafe: ({ action }) => action !== 'abort',
     async run(inputs, { runId, signal, redact }): Promise<JsonObject> {
       const args = parseArguments(toolArguments, inputs);
-      if (args.action === 'list') return list(db, args);
+      if (args.action === 'list') return listSessions(db, args);
       const session = await requireSession(db, args.sessionUlid);
       const sessionUlid = session.id;
       if (args.action === 'get') return { ...(await viewOf(db, session)), lastTurn: await lastTurnOf(db, sessionUlid) };
@@ -33,7 +33,7 @@ export function sessionTool(store: Store): BuiltInTool {
   };
 }
 
-async function list(db: Db, { limit = 50, before, ...filter }: Filter): Promise<JsonObject> {
+export async function listSessions(db: Db, { limit = 50, before, ...filter }: Filter) {
   let query = db.selectFrom('sessions').selectAll().where('isReady', '=', 1);
   for (const column of ['taskKey', 'role', 'agentHandle'] as const) {
     if (filter[column] !== undefined) query = query.where(column, '=', filter[column]);
@@ -47,7 +47,7 @@ async function list(db: Db, { limit = 50, before, ...filter }: Filter): Promise<
   return { sessions, hasMore: rows.length > limit };
 }
 
-async function viewOf(db: Db, session: SessionRow): Promise<JsonObject> {
+async function viewOf(db: Db, session: SessionRow) {
   const openTurns = (await openTurnsOf(db, session.id)).length;
   return {
     ...sessionEnvelope(session),

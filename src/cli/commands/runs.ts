@@ -74,6 +74,9 @@ export function addRunCommands(program: Command): void {
   withAudit(program.command('delete'))
     .description('delete a stopped run for good, with its children, Temporal histories and sessions')
     .argument('<run>')
-    .option('--keep-sessions', 'keep the sessions that it launched, and their worktrees')
+    .option(
+      '--keep-sessions',
+      'keep the sessions that it launched, and their worktrees, until `holdfast session delete`',
+    )
     .action(async (run, options) => (await import('../recovery.js')).deleteRun(run, options));
 }

@@ -1,10 +1,13 @@
 import { readdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
+import { parseSource } from '../../definitions/source.js';
+import { agentFileFields } from '../../mcp/crewhelm/agent-fields.js';
+import { agentDefaults } from '../../service/agents/agents.js';
 import { readChecked, readSource } from '../source-file.js';
 
 const bindings = z.array(z.looseObject({ key: z.string().min(1), 'hot-load': z.boolean().optional() })).nullish();
-const agentSchema = z.looseObject({
+const packAgentSchema = z.looseObject({
   agent: z.looseObject({
     handle: z.string().regex(/^@?[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]*$/u, 'use letters, digits and "_.-"'),
     name: z.string().min(1),
@@ -13,6 +16,21 @@ const agentSchema = z.looseObject({
   capabilities: bindings,
   prompts: bindings,
 });
+
+const ownAgentSchema = z.strictObject(agentFileFields).partial({ name: true });
+
+/** The file is the whole Agent, so a grant or a limit that is taken out of it goes back to its default. */
+function readOwnAgent(file: string) {
+  const fields = readChecked(file, ownAgentSchema);
+  const executionLimits = { ...agentDefaults.executionLimits, integrations: {}, ...fields.executionLimits };
+  return { ...agentDefaults, name: fields.handle, ...fields, executionLimits, warnings: [] };
+}
+
+/** Valdr's files have their fields under `agent`. */
+function isOfPack(file: string): boolean {
+  const parsed = parseSource({ text: readSource(file) });
+  return 'source' in parsed && 'agent' in parsed.source.data;
+}
 
 const openingTag = /^<!--\s*<(?:capability|prompt)\s[^>]*?(?<![\w-])(?:id|key)="([^"]+)"[^>]*>\s*-->/;
 const closingTag = /<!--\s*<\/(?:capability|prompt)>\s*-->$/;
@@ -45,7 +63,8 @@ export function agentReader(agentFiles: string[], markdownFiles: string[]) {
   const { texts, problems } = capabilitiesIn(agentFiles.length > 0 ? [...markdownFiles, ...beside] : []);
 
   return (file: string) => {
-    const { agent, capabilities, prompts } = readChecked(file, agentSchema);
+    if (!isOfPack(file)) return readOwnAgent(file);
+    const { agent, capabilities, prompts } = readChecked(file, packAgentSchema);
     if (agent.kind !== 'bot') return undefined;
     const bound = [...(capabilities ?? []), ...(prompts ?? [])];
     const warnings: string[] = [];
@@ -59,7 +78,10 @@ export function agentReader(agentFiles: string[], markdownFiles: string[]) {
         if (versions.size === 0) warnings.push(`${missing} It is hot-load, so the Agent goes without it.`);
         return [...versions.keys()];
       });
-    if (parts.length === 0) throw new Error('It has no capability, so the Agent would have no instructions.');
+    if (parts.length === 0)
+      throw new Error(
+        'It has no capability. To give `instructions` instead, put the fields at the top, without `agent:`.',
+      );
     return { handle: agent.handle.replace(/^@/, ''), name: agent.name, instructions: parts.join('\n\n'), warnings };
   };
 }

@@ -5,6 +5,7 @@ import { catalogOverview } from '../../service/catalog-overview.js';
 import { checkUp } from '../../service/checkup.js';
 import { action } from '../actions.js';
 import { count, flag, object, text } from '../arguments.js';
+import { agentFileFields } from '../crewhelm/agent-fields.js';
 
 export const setupActions = {
   catalog: action({
@@ -34,9 +35,9 @@ export const setupActions = {
   }),
 
   import_agent: action({
-    summary: 'Create the Agent with this handle, or replace its name and instructions.',
+    summary: 'Create the Agent with this handle, or replace the fields that are given.',
     access: 'full',
-    args: { handle: text(80), name: text(80), instructions: text(256 * 1024), overwrite: flag },
+    args: { ...agentFileFields, overwrite: flag },
     run: (args, { service, request }) => importAgent(service, request, args),
   }),
 

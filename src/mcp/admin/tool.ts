@@ -4,6 +4,7 @@ import type { Tool } from '../tool.js';
 import { consoleActions } from './console-actions.js';
 import { followActions } from './follow-actions.js';
 import { runActions } from './run-actions.js';
+import { sessionActions } from './session-actions.js';
 import { setupActions } from './setup-actions.js';
 import { tokenActions } from './token-actions.js';
 
@@ -16,6 +17,7 @@ export function adminTool(service: Service): Tool {
     actions: {
       ...runActions,
       ...followActions,
+      ...sessionActions,
       ...setupActions,
       ...tokenActions,
       ...consoleActions,

@@ -46,3 +46,6 @@ export const agentFields = {
     .describe('For each Run.'),
   capabilities: z.array(object).max(16).optional().describe('Stored and returned. It has no effect.'),
 };
+
+/** An import finds its Agent by the handle. Instructions that are joined from several files may be long. */
+export const agentFileFields = { ...agentFields, handle, instructions: prose(256 * 1024) };

@@ -19,7 +19,7 @@ export type AgentRef = { id: string; revision?: number };
 export type AgentFields = Pick<AgentDefinition, 'name' | 'instructions'> &
   Partial<Omit<AgentDefinition, 'executionLimits'>> & { executionLimits?: Partial<Limits> };
 
-const defaults = {
+export const agentDefaults = {
   model: 'default',
   skills: [],
   allow: [],
@@ -51,7 +51,7 @@ export async function createAgent(service: Service, request: Request, fields: Ag
     return save(
       tx,
       request,
-      revised({ ...defaults, name: fields.name, instructions: fields.instructions, handle }, fields),
+      revised({ ...agentDefaults, name: fields.name, instructions: fields.instructions, handle }, fields),
     );
   });
   return { created: !isRepeat, ...(await savedView(service, result)) };

@@ -1,8 +1,11 @@
 import { removeIfClean } from '../../activities/sessions/worktrees.js';
+import { audit } from '../../store/events.js';
 import { decodeIfAny } from '../../store/json-text.js';
-import { deleteIdleSession } from '../../store/sessions/sessions.js';
+import { deleteIdleSession, findSession } from '../../store/sessions/sessions.js';
 import type { SessionRow } from '../../store/sessions/tables.js';
 import { inChunks, type Store } from '../../store/store.js';
+import { Refusal } from '../refusal.js';
+import type { Request } from '../requests.js';
 import type { Service } from '../service.js';
 
 export type SessionCleanUp = {
@@ -18,6 +21,17 @@ export async function deleteSessionsOf({ store }: Service, runIds: string[]): Pr
   const sessions = store.db.selectFrom('sessions').select(['id', 'worktree']).orderBy('id');
   const pages = await Promise.all(inChunks(runIds).map((ids) => sessions.where('runId', 'in', ids).execute()));
   return deleteSessions(store, pages.flat());
+}
+
+/** For a session that has outlived its run, or need not wait for it. */
+export async function deleteSession({ store }: Service, { caller }: Request, id: string): Promise<SessionCleanUp> {
+  const session = await findSession(store.db, id);
+  if (!session) throw new Refusal('not_found', `There is no session ${id}. List them with \`holdfast session list\`.`);
+  const done = await deleteSessions(store, [session]);
+  if (done.keptSessions.length > 0)
+    throw new Refusal('session_busy', `The session ${id} has a turn open. Wait for it, or cancel its run.`);
+  await store.write((tx) => audit(tx, caller.name, 'delete_session', id));
+  return done;
 }
 
 /** Retention takes a session together with the last run that launched it or sent it a turn. */
