@@ -1,15 +1,26 @@
 import { parse } from 'node:path';
 import { checkChildren } from '../definitions/children.js';
 import { type Compiled, compileDefinition } from '../definitions/compile.js';
+import type { Diagnostic } from '../definitions/diagnostics.js';
 import { messageOf } from '../interpreter/failure.js';
 import type { ChildTarget, Plan } from '../interpreter/plan.js';
-import { diagnosticLine, readSource } from './source-file.js';
+import { kindByName } from './import/discovery.js';
+import { readTool } from './import/tool-files.js';
+import { diagnosticLine, diagnosticsIn, readSource } from './source-file.js';
 import { counted, print, printJson } from './terminal.js';
 
-function compileFile(file: string): Compiled {
+/** A user tool's manifest is valid with no plan. */
+type Checked = Compiled | { valid: true; diagnostics: Diagnostic[]; plan?: undefined };
+
+function checkFile(file: string): Checked {
   try {
-    return compileDefinition({ text: readSource(file), defaultName: parse(file).name });
+    if (kindByName(file) !== 'tool')
+      return compileDefinition({ text: readSource(file), defaultName: parse(file).name });
+    readTool(file);
+    return { valid: true, diagnostics: [] };
   } catch (error) {
+    const diagnostics = diagnosticsIn(error);
+    if (diagnostics.length > 0) return { valid: false, diagnostics };
     const place = { path: '', line: 1, column: 1 };
     return {
       valid: false,
@@ -19,15 +30,23 @@ function compileFile(file: string): Compiled {
 }
 
 export function validate(paths: string[], { json }: { json?: boolean }): void {
-  const compiled = paths.map((file) => ({ file, result: compileFile(file) }));
-  const plans = compiled.flatMap(({ result }) => (result.valid ? [result.plan] : []));
+  const compiled = paths.map((file) => ({ file, result: checkFile(file) }));
+  const plans = compiled.flatMap(({ result }) => (result.valid && result.plan) || []);
   const resolve = ({ key, version }: ChildTarget): Plan | undefined =>
     plans.find((plan) => plan.key === key && (version === undefined || plan.version === version));
 
   const files = compiled.map(({ file, result }) => {
-    const diagnostics = [...result.diagnostics, ...(result.valid ? checkChildren(result.plan, resolve) : [])];
+    const diagnostics = [
+      ...result.diagnostics,
+      ...(result.valid && result.plan ? checkChildren(result.plan, resolve) : []),
+    ];
     const valid = result.valid && diagnostics.every(({ severity }) => severity !== 'error');
-    return { file, valid, ...(result.valid && { format: result.format, key: result.plan.key }), diagnostics };
+    return {
+      file,
+      valid,
+      ...(result.valid && result.plan && { format: result.format, key: result.plan.key }),
+      diagnostics,
+    };
   });
   const invalid = files.filter(({ valid }) => !valid).length;
   if (invalid > 0) process.exitCode = 1;

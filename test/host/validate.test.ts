@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { filesOf } from '../support/docs.js';
 import { emptyHome } from './fixtures.js';
 
 const graph = (key, step) => `schemaVersion: 1
@@ -40,6 +41,17 @@ test('an error has its place and its fix, and the other files are still checked'
   expect(stdout).toMatch(/^typo\.yaml:4:3: error: .*Did you mean "name"/m);
   expect(stdout).toMatch(/^missing\.yaml:1:1: error: There is no file missing\.yaml/m);
   expect(stdout).toContain('1 file valid, 2 with errors.');
+});
+
+test("a user tool's manifest is checked as one, with the files that it lists", async () => {
+  const manifest = filesOf('docs/tools.md')['words.tool.yaml'];
+  const { stdout } = await validate({
+    'words.tool.yaml': manifest.replace(/path: \S+\.m?js/, 'path: child.yaml'),
+    'child.yaml': child,
+    'bare.tool.yaml': manifest,
+    'typo.tool.yaml': manifest.replace('revision:', 'revison:'),
+  });
+  expect(stdout).toMatch(/^bare\.tool.*not beside it.*^typo\.tool.*Did you mean "revision".*2 files valid, 2 with/ms);
 });
 
 test('--json gives the diagnostics of each file', async () => {

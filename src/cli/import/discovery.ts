@@ -19,7 +19,7 @@ const packSchema = z.looseObject({
   includes: z.array(z.looseObject({ path: z.string().min(1) })).min(1),
 });
 
-function kindByName(file: string): Found['kind'] | undefined {
+export function kindByName(file: string): Found['kind'] | undefined {
   const [, kind] = /\.(tool|agent|workflow)\.(?:ya?ml|json)$/i.exec(file.toLowerCase()) ?? [];
   if (kind) return kind === 'workflow' ? 'definition' : (kind as 'tool' | 'agent');
   return /\.md$/i.test(file) ? 'capability' : undefined;
