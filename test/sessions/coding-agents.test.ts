@@ -26,7 +26,7 @@ const service = useService({
       broken: {
         provider: 'acp',
         command: 'sh',
-        args: ['-c', 'yes é | head -c 70000 >&2; echo "please log in" >&2; exit 3'],
+        args: ['-c', 'yes é | head -n 25000 >&2; echo "please log in" >&2; exit 3'],
       },
     },
     connections: { tools: mockMcpStdio() },
