@@ -86,8 +86,8 @@ export class Rig {
     };
   }
 
-  memoryMiB() {
-    return Number(execFileSync('ps', ['-o', 'rss=', '-p', `${this.process.pid}`])) / 1024;
+  memoryMiB(pid = this.process.pid) {
+    return Number(execFileSync('ps', ['-o', 'rss=', '-p', `${pid}`])) / 1024;
   }
 
   async kill(signal) {

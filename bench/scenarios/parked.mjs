@@ -6,9 +6,11 @@ const count = 10_000;
 
 export default async function parked(use) {
   const rig = await use(new Rig().start());
-  let peakMiB = 0;
+  const peakMiB = { service: 0, temporal: 0 };
   const sample = (index) => {
-    if (index % 100 === 0) peakMiB = Math.max(peakMiB, rig.memoryMiB());
+    if (index % 100 !== 0) return;
+    peakMiB.service = Math.max(peakMiB.service, rig.memoryMiB());
+    peakMiB.temporal = Math.max(peakMiB.temporal, rig.memoryMiB(rig.record.temporal.pid));
   };
   const park = await rig.saved(
     { name: 'parked', steps: [{ id: 'reply', wait: {} }, { set: '${{ steps.reply.payload }}' }] },
@@ -30,5 +32,6 @@ export default async function parked(use) {
   };
   const tookMs = await timed(() => atOnce(64, count, complete));
   report.under('10,000 waiting runs, `kill -9`, then all completed', tookMs / 1000, 's');
-  report.under('Peak memory of the service meanwhile', peakMiB, 'MiB', 1024);
+  report.under('Peak memory of the service meanwhile', peakMiB.service, 'MiB', 1024);
+  report.under('Peak memory of its Temporal server', peakMiB.temporal, 'MiB');
 }

@@ -120,10 +120,13 @@ export function retryRun(machine: Machine, retry: Retry): void {
 function rewind(machine: Machine, body: Frame, fromStep: string): void {
   const { action } = machine.plan.body;
   const steps = action.kind === 'block' ? action.steps : [];
-  for (const step of steps.slice(steps.findIndex(({ id }) => id === fromStep))) {
+  const start = steps.findIndex(({ id }) => id === fromStep);
+  // A loop that began before that step keeps the pass which its earlier steps are in.
+  const begun = new Set(steps.slice(0, start).map(({ corridor }) => corridor));
+  for (const step of steps.slice(start)) {
     const frame = machine.sibling(body, step.id);
     if (frame) machine.reset(frame);
-    if (step.corridor) delete machine.state.loops[`/${step.corridor}`];
+    if (step.corridor && !begun.has(step.corridor)) delete machine.state.loops[`/${step.corridor}`];
   }
   body.era = `~${++machine.state.counts.rewinds}`;
 }

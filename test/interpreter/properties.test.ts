@@ -8,7 +8,7 @@ import { initialState, isStopped } from '../../src/interpreter/state.js';
 import { graphs, pipelines, type Sample } from './definitions.js';
 import { type Pick, World } from './world.js';
 
-const seed = Number(process.env.PROPERTY_SEED ?? 7);
+const seed = Number(process.env.PROPERTY_SEED ?? 11);
 const numRuns = Number(process.env.PROPERTY_RUNS ?? 600);
 const facts = { id: '01ARZ3NDEKTSV4RRFFQ69G5FAV', rootId: 'ROOT', actor: 'pm', startedAt: 0, dir: '/scratch' };
 const throughJson = (value) => JSON.parse(JSON.stringify(value));
@@ -143,15 +143,15 @@ function simulate({ definition, needs }: Sample, dice: number[], options): strin
 }
 
 test.each([
-  ['pipelines', pipelines, ['cancelled', 'completed', 'failed', 'halted']],
-  ['graphs', graphs, ['blocked', 'cancelled', 'completed', 'failed', 'halted']],
-])('random %s keep their order, survive saving, repeat nothing and stop cleanly', (_, samples, statuses) => {
+  ['pipelines', pipelines, ['cancelled', 'completed', 'failed', 'halted'], numRuns],
+  ['graphs', graphs, ['blocked', 'cancelled', 'completed', 'failed', 'halted'], 4 * numRuns],
+])('random %s keep their order, survive saving, repeat nothing and stop cleanly', (_, samples, statuses, runs) => {
   const dice = fc.array(fc.noBias(fc.nat(9999)), { maxLength: 400, size: 'max' });
   const options = fc.constantFrom({}, {}, { timeoutMs: 20_000 }, { maxTransitions: 2 });
   const reached = new Set();
   const property = fc.property(samples, dice, options, (sample, rolls, runOptions) => {
     for (const status of simulate(sample, [...rolls], runOptions)) reached.add(status);
   });
-  fc.assert(property, { seed, numRuns, endOnFailure: true });
+  fc.assert(property, { seed, numRuns: runs, endOnFailure: true });
   expect([...reached].sort()).toEqual(statuses);
 });

@@ -22,7 +22,7 @@ afterAll(() => rmSync(scratch, { recursive: true }));
 const { SAVE_HOME: version } = process.env;
 const own = version ? join(homes, version) : join(scratch, 'own');
 const released = readdirSync(homes)
-  .filter((name) => !name.startsWith('.'))
+  
   .map((name) => [`release ${name}`, join(homes, name)]);
 
 async function schemaOf(home: string) {
