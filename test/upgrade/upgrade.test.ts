@@ -21,9 +21,7 @@ afterAll(() => rmSync(scratch, { recursive: true }));
 // This build's own home keeps the script that makes them in working order. `npm run save-home` keeps it.
 const { SAVE_HOME: version } = process.env;
 const own = version ? join(homes, version) : join(scratch, 'own');
-const released = readdirSync(homes)
-  
-  .map((name) => [`release ${name}`, join(homes, name)]);
+const released = readdirSync(homes).map((name) => [`release ${name}`, join(homes, name)]);
 
 async function schemaOf(home: string) {
   await (await openStore({ home, onError: () => {} })).store.close();
