@@ -168,6 +168,16 @@ describe.concurrent('a new schedule', () => {
   });
 });
 
+test('a list that meets a removal answers, and does not call that schedule lost', async () => {
+  installPipeline(service, 'brief', { steps: [{ set: 1 }] });
+  for (let round = 0; round < 15; round++) {
+    await service.gc('schedule_add', { schedule: 'brief', workflow: 'brief', every: '1h' });
+    const changes = ['schedule_pause', 'schedule_remove'].map((action) => service.gc(action, { schedule: 'brief' }));
+    const [shown] = await Promise.all([listed('brief'), ...changes]);
+    expect(shown?.status).not.toBe('lost');
+  }
+});
+
 test('ticks that were missed while the service was down run once', async () => {
   installPipeline(service, 'missed', { steps: [{ set: 1 }] });
   await service.gc('schedule_add', { schedule: 'missed', workflow: 'missed', every: '1s' });

@@ -61,7 +61,12 @@ function meaningOf({ workflow, inputs, timing, cwd }: Pick<ScheduleRow, 'workflo
 
 export async function listSchedules(service: Service): Promise<ScheduleView[]> {
   const schedules = await service.store.db.selectFrom('schedules').selectAll().orderBy('name').execute();
-  return Promise.all(schedules.map((schedule) => viewOf(service, schedule)));
+  const views = schedules.map(async (schedule) => {
+    const view = await viewOf(service, schedule);
+    const wasRemoved = view.status === 'lost' && !(await findSchedule(service.store.db, 'id', schedule.id));
+    return wasRemoved ? [] : [view];
+  });
+  return (await Promise.all(views)).flat();
 }
 
 /** The store's flag is the one that ticks obey, so a pause holds also for a tick that is already on its way. */

@@ -8,6 +8,7 @@ import { unlessMissing, within } from './requests.js';
 type Clock = { paused: boolean; nextTimes: Date[] };
 
 const callDeadlineMs = 10_000;
+const readDeadlineMs = 2500;
 const invalidArgument = 3;
 
 /** The Temporal Schedule behind each schedule, by the schedule's id. */
@@ -39,9 +40,15 @@ export class Clocks {
     }
   }
 
-  async read(id: string): Promise<Clock | undefined> {
-    const found = await this.find(() => this.handle(id).describe());
-    return found && { paused: found.state.paused, nextTimes: found.info.nextActionTimes };
+  /** Temporal never answers a read that meets the schedule's deletion, so each try is short. */
+  async read(id: string, triesLeft = callDeadlineMs / readDeadlineMs): Promise<Clock | undefined> {
+    try {
+      const found = await unlessMissing(within(this.client, readDeadlineMs, () => this.handle(id).describe()));
+      return found && { paused: found.state.paused, nextTimes: found.info.nextActionTimes };
+    } catch (error) {
+      if (triesLeft === 1) throw error;
+      return this.read(id, triesLeft - 1);
+    }
   }
 
   async setPaused(id: string, paused: boolean, note: string): Promise<void> {
