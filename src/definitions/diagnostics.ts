@@ -176,10 +176,7 @@ export class Diagnostics {
       this.error(path, 'missing_key', `${subject} is required. Use one of: ${valid.join(', ')}.`);
       return;
     }
-    const problem = `${subject} cannot be ${preview(given)}.`;
-    const typed = asText(given);
-    if (!valid.includes(typed)) this.unknown(path, 'invalid_value', problem, typed, valid);
-    else this.error(path, 'invalid_value', `${problem} ${typed === given ? 'Remove the quotes.' : 'Quote it.'}`);
+    this.unknown(path, 'invalid_value', `${subject} cannot be ${preview(given)}.`, asText(given), valid);
   }
 
   private wrongType(path: DataPath, subject: string, expected: (string | undefined)[], given: Json | undefined): void {

@@ -89,8 +89,12 @@ actions:
     expect(parseUserToolManifest(manifest).manifest.process).toEqual({ executable: './probe.sh', args: [] });
   });
 
+  test('is the same with its schemaVersion in quotes', () => {
+    const quoted = parseUserToolManifest(manifest.replace('schemaVersion: 1', 'schemaVersion: "1"'));
+    expect(quoted.manifest).toEqual(parseUserToolManifest(manifest).manifest);
+  });
+
   test.each([
-    ['schemaVersion: 1', 'schemaVersion: "1"', 1, 'Remove the quotes'],
     ['revision: 1.0.0', 'revision: 1.10', 3, 'Quote it'],
     ['path: probe.sh', 'path: ../probe.sh', 6, '".."'],
     ['path: probe.sh', 'path: /probe.sh', 6, 'below the folder'],
