@@ -18,7 +18,7 @@ export default async function commands(use) {
   const rate = (run) => async () => 128_000 / (await timed(() => atOnce(32, 128, () => run())));
   report.rate(
     '8 commands: runs a second, 32 at once',
-    await inTurns({ rounds: 3, warmUp: 2 }, ...eight.map(rate)),
+    await inTurns({ rounds: 7, warmUp: 2 }, ...eight.map(rate)),
     against,
     2,
   );

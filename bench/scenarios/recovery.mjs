@@ -54,7 +54,8 @@ export default async function recovery(use) {
     return (Number(user) + Number(system)) / Number(execFileSync('getconf', ['CLK_TCK']));
   };
   if (process.platform === 'linux') {
-    await sleep(10_000);
+    // V8 goes on collecting for a while after the work.
+    await sleep(30_000);
     const pids = { Holdfast: rig.record.pid, 'the Temporal server': rig.record.temporal.pid };
     const before = Object.values(pids).map(cpuSeconds);
     await sleep(20_000);

@@ -9,7 +9,7 @@ import { local, ordinary } from './proxies.js';
 import { Timers } from './timers.js';
 
 /** Short histories replay well within a workflow task's timeout. */
-const maxHistoryLength = 1500;
+const maxHistoryLength = 1200;
 /** Temporal fails a task that leaves 2,000 children pending. The outbox starts those past this number. */
 const maxChildrenInTask = 256;
 

@@ -22,7 +22,7 @@ export const searchAttributes = {
 };
 
 /** The time that a dead worker's task takes to reach another. It must also cover the replay of one history. */
-export const workflowTaskTimeout = '4s';
+export const workflowTaskTimeout = '3s';
 
 export function workflowTypeOf(run: Startable): string {
   return `holdfast.${run.workflowKey}`;
