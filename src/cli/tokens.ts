@@ -18,7 +18,12 @@ async function manage<T>(action: string, args: object, inStore: (store: Store) =
   const databaseUrl = remoteUrl() ? undefined : readEnvironment('all').databaseUrl;
   if (!databaseUrl) return admin<T>(action, args);
   const { openStore } = await import('../store/open.js');
-  const { store } = await openStore({ home: homePath(), databaseUrl, onError: (error) => note(error.message) });
+  const { store } = await openStore({
+    home: homePath(),
+    databaseUrl,
+    isGuest: true,
+    onError: (error) => note(error.message),
+  });
   return inStore(store).finally(() => store.close());
 }
 

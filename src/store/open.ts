@@ -14,6 +14,8 @@ interface StoreOptions {
   home: string;
   /** PostgreSQL, in place of SQLite in the home. */
   databaseUrl?: string;
+  /** A command, beside which an older service may be using the store. */
+  isGuest?: boolean;
   onError(error: Error): void;
 }
 
@@ -23,7 +25,7 @@ export async function openStore(options: StoreOptions): Promise<{ store: Store; 
   try {
     const installation = await store.write(async ({ db, lock }) => {
       await lock('migrations');
-      await migrate(db, database.dialect);
+      await migrate(db, database.dialect, options.isGuest ?? false);
       const settle = async (name: string, value: string) => {
         const insert = db.insertInto('installation').values({ name, value });
         const upsert = insert.onConflict((conflict) => conflict.column('name').doUpdateSet({ name }));

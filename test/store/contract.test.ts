@@ -22,8 +22,9 @@ import { findRun, insertRun, lockRun, runValues } from '../../src/store/runs.js'
 import type { Store, Tx } from '../../src/store/store.js';
 import { findRound, insertWait, settleWait } from '../../src/store/waits.js';
 import { renewLease } from '../../src/store/workers.js';
+import { patchedBuild } from '../guarantees/patched-build.js';
 import { hasPostgres, type Postgres, startPostgres } from '../support/postgres.js';
-import { start } from '../support/processes.js';
+import { holdfast, start } from '../support/processes.js';
 import { until } from '../support/until.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'holdfast-store-'));
@@ -97,6 +98,17 @@ describe.for(['sqlite', 'postgres'])('the store on %s', (dialect) => {
     await store.close();
     await expect(open(newer)).rejects.toThrow(/schema version 999.*Upgrade Holdfast/);
   });
+
+  test.runIf(isPostgres && hasPostgres)(
+    'is not migrated by a newer `holdfast token`, under a running service',
+    async () => {
+      const env = { HOLDFAST_HOME: place.home, HOLDFAST_DATABASE_URL: place.databaseUrl };
+      const newer = patchedBuild('store/migrations/migrate.js', '[first]', '[first, async () => {}]');
+      const { code, stderr } = await holdfast(['token', 'list'], { env: { ...env, ...newer } }).done;
+      expect([code, stderr]).toEqual([1, expect.stringMatching(/schema version 1.*Upgrade the service first/)]);
+      expect((await holdfast(['token', 'list'], { env }).done).code).toBe(0);
+    },
+  );
 
   test.runIf(isPostgres && hasPostgres)('is refused when it is missing or cannot hold every script', async () => {
     await expect(open({ ...place, databaseUrl: `${place.databaseUrl}x` })).rejects.toThrow(/DATABASE_URL.*not exist/);
