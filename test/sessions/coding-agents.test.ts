@@ -64,8 +64,8 @@ describe.concurrent('a turn', () => {
     const [{ text, pid }] = fake.events(run.runUlid, 'prompt');
     expect(text).toMatch(/^Make the smallest change/);
     expect(isAlive(pid)).toBe(false);
-    expect((await service.cli(['logs', run.runUlid])).stdout).toContain(
-      'Looking.\n[edit] Write done.txt\nFertig ✓ [redacted]',
+    expect((await service.cli(['logs', run.runUlid])).stdout).toBe(
+      '── s\nLooking.\n[edit] Write done.txt\nFertig ✓ [redacted]\n',
     );
   });
 

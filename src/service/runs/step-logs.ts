@@ -43,10 +43,12 @@ export async function newOutput(service: Service, run: RunRow, step: string | un
 
 const noLog = { offset: 0, text: '' };
 
-/** A command's result is what it wrote. Other effects write little, so their result stands in for it. */
+/** Their result is what they wrote. Other effects write little, so their result stands in for it. */
+const writingEffects = ['command', 'codingAgent'];
+
 function endingOf(effect: string, result: EffectResult): { error?: string; result?: string } | undefined {
   if (result.status === 'failed') return { error: result.error.message };
-  const text = effect !== 'command' && result.status === 'succeeded' ? asText(result.value) : '';
+  const text = !writingEffects.includes(effect) && result.status === 'succeeded' ? asText(result.value) : '';
   return text ? { result: clip(text, resultChars) } : undefined;
 }
 
