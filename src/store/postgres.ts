@@ -86,8 +86,10 @@ export async function openPostgres(url: string, onError: (error: Error) => void)
     dialect: 'postgres',
     db,
     transact,
-    lock: async (inner, name) =>
-      void (await sql`select pg_advisory_xact_lock(hashtextextended(${name}, 0))`.execute(inner)),
+    async lock(inner, name, mode) {
+      const take = mode === 'shared' ? sql`pg_advisory_xact_lock_shared` : sql`pg_advisory_xact_lock`;
+      await sql`select ${take}(hashtextextended(${name}, 0))`.execute(inner);
+    },
     announce: async (inner, rootId) => void (await sql`select pg_notify(${channel}, ${rootId})`.execute(inner)),
     listen,
     async close() {

@@ -11,6 +11,8 @@ export interface Revision {
   format: string;
   definition: JsonObject;
   plan: Plan;
+  /** It was taken from the catalog, and so may start only while its version is active. */
+  fromCatalog?: boolean;
 }
 
 /** An id is a hash of the content, so an entry is right for any store and for ever. */
@@ -23,12 +25,8 @@ export function revisionOf({ contentHash, format, definition, plan }: Omit<Revis
 export async function putRevision(db: Db, revision: Revision, { saved }: { saved: boolean }): Promise<void> {
   const known = await db.selectFrom('revisions').select('saved').where('id', '=', revision.id).executeTakeFirst();
   if (known && (known.saved || !saved)) return;
-  const row = {
-    ...revision,
-    definition: encode(revision.definition),
-    plan: encode(revision.plan),
-    saved: Number(saved),
-  };
+  const { id, contentHash, format, definition, plan } = revision;
+  const row = { id, contentHash, format, definition: encode(definition), plan: encode(plan), saved: Number(saved) };
   await db
     .insertInto('revisions')
     .values(row)

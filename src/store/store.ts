@@ -12,8 +12,8 @@ export interface Database {
   db: Db;
   /** Resolves once the work is durable. */
   transact<T>(work: (db: Db) => Promise<T>): Promise<T>;
-  /** Held until the transaction ends. */
-  lock(db: Db, name: string): Promise<void>;
+  /** Held until the transaction ends. Shared locks keep out only those that are not shared. */
+  lock(db: Db, name: string, mode?: 'shared'): Promise<void>;
   /** Tells other processes, when the transaction commits, that a tree of runs has changed. */
   announce(db: Db, rootId: string): Promise<void>;
   listen(onChange: (rootId: string) => void): void;
@@ -24,7 +24,7 @@ export interface Tx {
   /** Inside a write, use no other connection: SQLite has only the one. */
   readonly db: Db;
   readonly now: number;
-  lock(name: string): Promise<void>;
+  lock(name: string, mode?: 'shared'): Promise<void>;
   /** Trees of runs whose watchers are woken after the commit. */
   readonly changed: Set<string>;
   /** Runs whose outbox entry is sent after the commit. */
@@ -55,7 +55,7 @@ export class Store {
   async write<T>(work: (tx: Tx) => Promise<T>): Promise<T> {
     const { database } = this;
     const { tx, result } = await database.transact(async (db) => {
-      const lock = (name: string) => database.lock(db, name);
+      const lock: Tx['lock'] = (name, mode) => database.lock(db, name, mode);
       const tx: Tx = {
         db,
         now: Date.now(),

@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
@@ -16,7 +16,9 @@ import {
   values,
   wait,
 } from '../support/graph.js';
-import { useService } from '../support/service.js';
+import { mockMcpStdio } from '../support/mock-mcp.js';
+import { startService, useService } from '../support/service.js';
+import { until } from '../support/until.js';
 
 const service = useService();
 const { pm, save, run, read, reaches, openWait, operator, clientWith } = graphRuns(service);
@@ -246,6 +248,34 @@ describe.concurrent('the catalog', () => {
     expect(await service.pm('rerun', { sourceRunUlid: runUlid })).toMatchObject(refusal('retired'));
     await operator('restore_definition', { ...exact(saved), reason: 'Still needed.' });
     expect((await pm('rerun', { sourceRunUlid: runUlid, waitSeconds: 55 })).run.outputJson).toEqual({ word: 'newer' });
+  });
+
+  test('a start that a retirement overtakes is refused', async ({ onTestFinished }) => {
+    const own = await startService();
+    onTestFinished(() => own.stop());
+    const marker = (name) => join(own.work, name);
+    const { command: node, args } = mockMcpStdio();
+    const held = `touch ${marker('asked')}; until [ -e ${marker('go')} ]; do sleep 0.02; done; exec ${node} ${args[0]}`;
+    const calls = graphRuns(own);
+    const saved = await calls.save(graph([tool('call', 'slow.echo', 'call')]));
+    own.writeConfig({ connections: { slow: { command: '/bin/sh', args: ['-c', held] } } });
+    const starting = own.pm('start', { workflowKey: saved.workflowKey });
+    await until(() => existsSync(marker('asked')));
+    await calls.operator('delete_definition', { ...exact(saved), reason: 'Faulty.' });
+    writeFileSync(marker('go'), '');
+    expect(await starting).toMatchObject(refusal('retired'));
+    expect((await own.pm('list_runs')).runs).toEqual([]);
+  });
+
+  test('a file that has the name and version of a retired definition runs, and runs again', async () => {
+    const name = unique('moved');
+    const pipeline = (word) => ({ name, version: '1.0.0', steps: [{ set: word }] });
+    await retire(await save(pipeline('saved')));
+    mkdirSync(join(service.home, 'workflows'), { recursive: true });
+    writeFileSync(join(service.home, 'workflows', `${name}.yaml`), stringify(pipeline('file')));
+    const { execution_id, result } = await service.gc('run', { workflow: name });
+    expect(result).toBe('file');
+    expect((await pm('rerun', { sourceRunUlid: execution_id, waitSeconds: 55 })).run.outputJson).toBe('file');
   });
 
   test('what is not installed is a warning, and refuses a start with all of it listed', async () => {

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { shownStatus } from '../../interpreter/state.js';
 import {
+  activeRevision,
   invalidDefinition,
-  requireActive,
   requireValid,
   resolveChildren,
   selectDefinition,
@@ -44,13 +44,8 @@ export const startActions = {
     async run(args, context) {
       const { workflowKey, version, contentHash } = args;
       const started = await startRun(context.service, context.request, async () => {
-        const { row, revision } = await selectDefinition(context.service.store.db, {
-          workflowKey,
-          version,
-          contentHash,
-        });
-        requireActive(row);
-        return { ...args, revision, family: 'pm', origin: 'start' };
+        const saved = await selectDefinition(context.service.store.db, { workflowKey, version, contentHash });
+        return { ...args, revision: activeRevision(saved), family: 'pm', origin: 'start' };
       });
       return startReply(context, started, args.waitSeconds);
     },

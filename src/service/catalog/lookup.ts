@@ -3,7 +3,7 @@ import { type Diagnostic, didYouMean } from '../../definitions/diagnostics.js';
 import { allSteps, type ChildTarget, childTargetName, type Plan } from '../../interpreter/plan.js';
 import { type DefinitionFilter, findDefinitions } from '../../store/definitions.js';
 import { findSavedRevision, getRevision, type Revision, revisionOf } from '../../store/revisions.js';
-import type { Db } from '../../store/store.js';
+import type { Db, Tx } from '../../store/store.js';
 import type { DefinitionRow } from '../../store/tables.js';
 import { Refusal } from '../refusal.js';
 import type { Service } from '../service.js';
@@ -71,6 +71,20 @@ export function requireActive({ workflowKey, version, lifecycleStatus }: Definit
   );
 }
 
+export function activeRevision({ row, revision }: SavedDefinition): Revision {
+  requireActive(row);
+  return { ...revision, fromCatalog: true };
+}
+
+/** A preflight can take seconds. After this, a retirement waits for the transaction and so finds its run. */
+export async function requireStillActive(tx: Tx, revisions: Revision[]): Promise<void> {
+  const plans = revisions.filter(({ fromCatalog }) => fromCatalog).map(({ plan }) => plan);
+  if (plans.length > 0) await tx.lock('catalog', 'shared');
+  for (const { key: workflowKey, version } of plans) {
+    (await findDefinitions(tx.db, { workflowKey, version })).forEach(requireActive);
+  }
+}
+
 export function invalidDefinition(diagnostics: Diagnostic[], file?: string): Refusal {
   const errors = diagnostics.filter(({ severity }) => severity === 'error');
   const [{ line, column, path, code, message } = { line: 1, column: 1, path: '', code: '', message: '' }] = errors;
@@ -110,7 +124,7 @@ export async function resolveChildren({ store, settings }: Service, plan: Plan):
     const [row] = file ? [] : await findDefinitions(store.db, { workflowKey: key, version, lifecycleStatus: 'active' });
     const revision = file
       ? requireValid(file.compiled, file.file)
-      : row && (await getRevision(store.db, row.revisionId));
+      : row && activeRevision({ row, revision: await getRevision(store.db, row.revisionId) });
     if (!revision) continue;
     children.set(name, revision);
     for (const target of callsOf(revision.plan)) pending.set(childTargetName(target), target);

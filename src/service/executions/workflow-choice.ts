@@ -4,7 +4,7 @@ import { didYouMean } from '../../definitions/diagnostics.js';
 import { findDefinitions } from '../../store/definitions.js';
 import type { Revision } from '../../store/revisions.js';
 import { type Caller, hasAccess } from '../access.js';
-import { requireActive, requireValid, selectDefinition } from '../catalog/lookup.js';
+import { activeRevision, requireValid, selectDefinition } from '../catalog/lookup.js';
 import { fileNamed, readWorkflowFile, readWorkflowFolders } from '../catalog/workflow-files.js';
 import { Refusal } from '../refusal.js';
 import type { Service } from '../service.js';
@@ -17,9 +17,7 @@ export async function revisionNamed({ store, settings }: Service, caller: Caller
 
   const [, workflowKey = name, version] = /^(.+)@([^@/]+)$/.exec(name) ?? [];
   if ((await findDefinitions(store.db, { workflowKey })).length > 0) {
-    const { row, revision } = await selectDefinition(store.db, { workflowKey, version });
-    requireActive(row);
-    return revision;
+    return activeRevision(await selectDefinition(store.db, { workflowKey, version }));
   }
   if (/\/|\.(ya?ml|json)$/i.test(name)) return revisionAt(caller, name);
 

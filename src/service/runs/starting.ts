@@ -4,15 +4,14 @@ import { asText, type Json, type JsonObject, jsonBytes, presentEntries } from '.
 import { limits, overLimit } from '../../interpreter/limits.js';
 import type { Plan } from '../../interpreter/plan.js';
 import { isEnded, type RunOptions } from '../../interpreter/state.js';
-import { findDefinitions } from '../../store/definitions.js';
 import { decode } from '../../store/json-text.js';
 import { enterOutbox } from '../../store/outbox.js';
-import { getRevision, putRevision, type Revision } from '../../store/revisions.js';
+import { findSavedRevision, getRevision, putRevision, type Revision } from '../../store/revisions.js';
 import { insertRun, runValues, slotHolder, slotOf } from '../../store/runs.js';
 import type { Tx } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
 import { knownActor } from '../actors.js';
-import { invalidDefinition, requireActive, resolveChildren } from '../catalog/lookup.js';
+import { invalidDefinition, requireStillActive, resolveChildren } from '../catalog/lookup.js';
 import { callErrors } from '../catalog/validation.js';
 import { requireShallow } from '../nesting.js';
 import { preflight } from '../preflight.js';
@@ -72,8 +71,10 @@ export async function startRun(service: Service, request: Request, prepare: () =
   };
 
   const { result, isRepeat } = await once(service, request, async (tx) => {
+    const revisions = [revision, ...children.values()];
+    await requireStillActive(tx, revisions);
     await requireFreeSlot(tx, { ...run, workflowKey: plan.key });
-    for (const frozen of [revision, ...children.values()]) await putRevision(tx.db, frozen, { saved: false });
+    for (const frozen of revisions) await putRevision(tx.db, frozen, { saved: false });
     const row = await insertRun(tx, run);
     await start.alongside?.(tx, row);
     await enterOutbox(tx, row);
@@ -161,12 +162,13 @@ export function rerun(
       );
     }
     const values = await runValues(db, sourceId, ['inputs', 'options', 'pins']);
-    const revision = await getRevision(db, source.revisionId);
+    const pinned = async (id: string): Promise<Revision> => {
+      const revision = await getRevision(db, id);
+      return { ...revision, fromCatalog: (await findSavedRevision(db, revision.contentHash)) !== undefined };
+    };
+    const revision = await (source.origin === 'test' ? getRevision(db, source.revisionId) : pinned(source.revisionId));
     const children = new Map<string, Revision>();
-    for (const [name, id] of Object.entries(decode(values.pins))) children.set(name, await getRevision(db, id));
-    for (const { plan } of [...(source.origin === 'test' ? [] : [revision]), ...children.values()]) {
-      (await findDefinitions(db, { workflowKey: plan.key, version: plan.version })).forEach(requireActive);
-    }
+    for (const [name, id] of Object.entries(decode(values.pins))) children.set(name, await pinned(id));
     return {
       revision,
       children,
