@@ -29,8 +29,27 @@ async function* lines(stream: Readable): AsyncGenerator<string> {
 const write = (message: object) => process.stdout.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
 const fail = (id: Message['id'], code: number, message: string) => write({ id, error: { code, message } });
 
-/** Passes one request to the service, and its progress notifications and its response back. */
-async function relay(request: Message, signal: AbortSignal): Promise<void> {
+const pongWaitMs = 2000;
+const pongs = new Map<Id | null | undefined, () => void>();
+
+/**
+ * A host on the TypeScript SDK drops progress that it reads in one chunk with the response, as a protocol error on which
+ * some hosts close the connection. The answer to a ping shows that it has dealt with everything before.
+ */
+async function hostHasRead(requestId: Message['id']): Promise<void> {
+  const id = `before ${JSON.stringify(requestId)}`;
+  let timer: NodeJS.Timeout | undefined;
+  await new Promise<void>((resolve) => {
+    timer = setTimeout(resolve, pongWaitMs);
+    pongs.set(id, resolve);
+    write({ id, method: 'ping' });
+  });
+  clearTimeout(timer);
+  pongs.delete(id);
+}
+
+/** Passes one request to the service and its progress notifications back. Gives the response. */
+async function relay(request: Message, signal: AbortSignal, notify: (message: Message) => void): Promise<object> {
   const { post, ConnectionLost } = await import('./service-client.js');
   // A listing changes nothing. A call may have, so it is never sent twice.
   for (let attemptsLeft = request.method === 'tools/list' ? 3 : 1; attemptsLeft > 0; attemptsLeft--) {
@@ -40,8 +59,8 @@ async function relay(request: Message, signal: AbortSignal): Promise<void> {
       for await (const line of lines(response)) {
         if (!line.startsWith(prefix) || line.trim() === prefix) continue;
         const message: Message = JSON.parse(line.slice(prefix.length));
-        write(message);
-        if (message.id === request.id) return;
+        if (message.id === request.id) return message;
+        notify(message);
       }
     } catch (error) {
       const broken = error instanceof ConnectionLost || (error as NodeJS.ErrnoException).code === 'ECONNRESET';
@@ -54,20 +73,25 @@ async function relay(request: Message, signal: AbortSignal): Promise<void> {
 /** The forwarded requests that have no answer yet. */
 const open = new Map<Id | undefined, AbortController>();
 
+function failureOf({ id, method }: Message, cause: Error): object {
+  const error = { code: cause instanceof Refusal ? cause.code : 'unavailable', message: cause.message };
+  // As a tool result, the reason reaches the model.
+  if (method === 'tools/call') return { id, result: toolResult({ ok: false, error }) };
+  return { id, error: { ...error, code: errorCode.internal } };
+}
+
 async function forward(request: Message, id: Id): Promise<void> {
   const controller = new AbortController();
+  const { signal } = controller;
   open.set(id, controller);
-  try {
-    await relay(request, controller.signal);
-  } catch (cause) {
-    if (controller.signal.aborted) return;
-    const error = { code: cause instanceof Refusal ? cause.code : 'unavailable', message: (cause as Error).message };
-    // As a tool result, the reason reaches the model.
-    if (request.method === 'tools/call') write({ id, result: toolResult({ ok: false, error }) });
-    else fail(id, errorCode.internal, error.message);
-  } finally {
-    open.delete(id);
-  }
+  let hasNotified = false;
+  const response = await relay(request, signal, (notification) => {
+    hasNotified = true;
+    write(notification);
+  }).catch((cause) => failureOf(request, cause));
+  if (hasNotified && !signal.aborted) await hostHasRead(id);
+  if (!signal.aborted) write(response);
+  open.delete(id);
 }
 
 function handle(message: Message | null): unknown {
@@ -76,7 +100,8 @@ function handle(message: Message | null): unknown {
   }
   const { id, method, params } = message;
   if (method === 'notifications/cancelled') return open.get(params?.requestId)?.abort();
-  if (id === undefined || id === null || method === undefined) return undefined;
+  if (method === undefined) return pongs.get(id)?.();
+  if (id === undefined || id === null) return undefined;
   switch (method) {
     case 'initialize': {
       const protocolVersion =

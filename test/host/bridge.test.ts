@@ -80,6 +80,40 @@ describe('with a service', () => {
     },
   );
 
+  test.each(['stdio', 'http'])('over %s, progress sent just before the reply is not lost', async (transport) => {
+    const caller = await service.connect({ transport });
+    const errors = [];
+    caller.client.onerror = (error) => errors.push(error.message);
+    const args = await saveCommands(service, `bridge.burst.${transport}`, 'true');
+    const { run } = await caller.pm('start', { ...args, waitSeconds: 50 });
+    for (let round = 0; round < 20; round++) {
+      const heard = [];
+      const onprogress = ({ message }) => heard.push(message.split(' ')[0]);
+      const { events } = await caller.gc('watch', { id: run.runUlid }, { onprogress });
+      expect(heard).toEqual(events.map(({ event }) => event));
+      expect(heard.at(-1)).toBe('final');
+    }
+    expect(errors).toEqual([]);
+  });
+
+  test('a host that answers no ping still gets its reply', async () => {
+    const { run } = await service.pm('start', {
+      ...(await saveCommands(service, 'bridge.deaf', 'true')),
+      waitSeconds: 50,
+    });
+    const call = {
+      name: 'gc_workflow',
+      arguments: { action: 'watch', id: run.runUlid },
+      _meta: { progressToken: 'p' },
+    };
+    const messages = await exchange(service, [line(1, 'tools/call', call)]);
+    expect(messages.slice(-3)).toMatchObject([
+      { method: 'notifications/progress' },
+      { method: 'ping' },
+      { id: 1, result: { structuredContent: { ok: true } } },
+    ]);
+  });
+
   test('a call that a crash cuts off is reported and not repeated; the next call restarts the service', async () => {
     const bridge = await service.connect({ transport: 'stdio' });
     const args = await saveCommands(bridge, 'bridge.crash', held('crash'));
