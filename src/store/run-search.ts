@@ -1,7 +1,7 @@
 import { type Expression, type SqlBool, sql } from 'kysely';
 import { encodeTime } from 'ulid';
 import type { RunStatus } from '../interpreter/state.js';
-import type { Db } from './store.js';
+import type { Db, Store } from './store.js';
 import type { RunRow } from './tables.js';
 
 const exactColumns = [
@@ -61,9 +61,24 @@ export function matchingRuns(db: Db, filter: RunFilter) {
 }
 
 /** Newest first. */
-export function findRuns(db: Db, filter: RunFilter, limit: number, beforeId?: string): Promise<RunRow[]> {
-  const runs = matchingRuns(db, filter).selectAll().orderBy('id', 'desc').limit(limit);
+export async function findRuns(store: Store, filter: RunFilter, limit: number, beforeId?: string): Promise<RunRow[]> {
+  let runs = matchingRuns(store.db, filter).selectAll().orderBy('id', 'desc').limit(limit);
+  const candidates = await fewRunsHolding(store, filter.query);
+  if (candidates?.length === 0) return [];
+  if (candidates) runs = runs.where('id', 'in', candidates);
   return (beforeId ? runs.where('id', '<', beforeId) : runs).execute();
+}
+
+/**
+ * Spares a walk through every run in search of rare text. For common text that walk soon fills its page.
+ * The index takes three characters or more, and folds other letters than ASCII's unlike `containsText`.
+ */
+async function fewRunsHolding({ db, dialect }: Store, text = ''): Promise<string[] | undefined> {
+  if (dialect !== 'sqlite' || !/^[ -~]{3,}$/.test(text)) return undefined;
+  const few = 200;
+  const phrase = `"${text.replaceAll('"', '""')}"`;
+  const { rows } = await sql<{ id: string }>`select id from runText(${phrase}) limit ${few}`.execute(db);
+  return rows.length < few ? rows.map(({ id }) => id) : undefined;
 }
 
 export const liveStatuses: RunStatus[] = ['pending', 'running', 'waiting', 'blocked', 'halted'];

@@ -40,6 +40,7 @@ type Notices = { nudge: [runId: string]; stopEffects: []; event: [StoredEvent] }
 
 export class Store {
   readonly db: Db;
+  readonly dialect: Dialect;
   /** Whether other workers may use it. SQLite is in the home, whose lock admits one. */
   readonly isShared: boolean;
   readonly notices = new EventEmitter<Notices>();
@@ -47,6 +48,7 @@ export class Store {
 
   constructor(private readonly database: Database) {
     this.db = database.db;
+    this.dialect = database.dialect;
     this.isShared = database.dialect === 'postgres';
     database.listen((rootId) => this.watchers.emit(rootId));
   }

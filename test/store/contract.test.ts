@@ -122,7 +122,7 @@ describe.for(['sqlite', 'postgres'])('the store on %s', (dialect) => {
         if (index === 1) throw new Error('No.');
       });
     await Promise.allSettled(times(3, write));
-    const runs = await findRuns(store.db, { taskKey: 'partial' }, 10);
+    const runs = await findRuns(store, { taskKey: 'partial' }, 10);
     expect(runs.map((run) => run.projectKey).sort()).toEqual(['0', '2']);
   });
 
@@ -132,7 +132,7 @@ describe.for(['sqlite', 'postgres'])('the store on %s', (dialect) => {
       once({ store: either(index) } as Service, request, async (tx) => (await addRun(tx, { taskKey: 'once' })).id);
     const replies = await Promise.all(times(40, send));
     expect(replies.filter(({ isRepeat }) => !isRepeat)).toHaveLength(1);
-    const runs = await findRuns(store.db, { taskKey: 'once' }, 50);
+    const runs = await findRuns(store, { taskKey: 'once' }, 50);
     expect([...new Set(replies.map(({ result }) => result))]).toEqual(runs.map(({ id }) => id));
   });
 
@@ -209,7 +209,7 @@ describe.for(['sqlite', 'postgres'])('the store on %s', (dialect) => {
         await addRun(tx, { taskKey: 'crossed' });
       });
     await Promise.all([write(0, ['a', 'b']), write(1, ['b', 'a'])]);
-    expect(await findRuns(store.db, { taskKey: 'crossed' }, 10)).toHaveLength(2);
+    expect(await findRuns(store, { taskKey: 'crossed' }, 10)).toHaveLength(2);
   });
 
   it.for([
@@ -223,7 +223,7 @@ describe.for(['sqlite', 'postgres'])('the store on %s', (dialect) => {
       await tx.lock(text);
       return addRun(tx, { contextRef: text, inputs: { [text]: `${text}\ud800` } });
     });
-    expect(await findRuns(other.db, { contextRef: text }, 10)).toMatchObject([{ id, contextRef: text }]);
+    expect(await findRuns(other, { contextRef: text }, 10)).toMatchObject([{ id, contextRef: text }]);
     expect(JSON.parse((await runValues(other.db, id, ['inputs'])).inputs)).toEqual({ [text]: `${text}\ud800` });
     expect(await findRun(other.db, text)).toBeUndefined();
   });
@@ -236,9 +236,25 @@ describe.for(['sqlite', 'postgres'])('the store on %s', (dialect) => {
   it('searches in any case and script, and takes wildcards as text', async () => {
     for (const taskKey of ['Élan Привет', '100%_sure', '100 x sure'])
       await store.write((tx) => addRun(tx, { taskKey }));
-    const found = async (query: string) => (await findRuns(store.db, { query }, 10)).map((run) => run.taskKey);
+    const found = async (query: string) => (await findRuns(store, { query }, 10)).map((run) => run.taskKey);
     for (const query of ['Élan', 'élan', 'ÉLAN пРИВЕТ']) expect(await found(query)).toEqual(['Élan Привет']);
     expect(await found('0%_S')).toEqual(['100%_sure']);
+  });
+
+  it('finds rare and common text alike, and nothing of a deleted run', async () => {
+    const runs = await store.write(async (tx) => {
+      const added = [];
+      for (let index = 0; index < 250; index++) added.push(await addRun(tx, { contextRef: `Needle "${index}" OR *` }));
+      return added;
+    });
+    const found = async (query: string) => (await findRuns(store, { query }, 300)).map(({ id }) => id);
+    const { id } = runs[7];
+    expect(await found('nEEDLE')).toHaveLength(250);
+    for (const query of ['le "7" or *', id.slice(3).toLowerCase()]) expect(await found(query)).toEqual([id]);
+    expect(await found('le "7" or x')).toEqual([]);
+    await store.write((tx) => deleteRuns(tx, [id]));
+    expect(await found('le "7" or *')).toEqual([]);
+    expect(await found('le "8" or *')).toEqual([runs[8].id]);
   });
 
   it('sorts text by its bytes, and pages runs newest first with none left out', async () => {
@@ -250,7 +266,7 @@ describe.for(['sqlite', 'postgres'])('the store on %s', (dialect) => {
     const added = await Promise.all(times(25, (index) => either(index).write((tx) => addRun(tx, { taskKey: 'page' }))));
     const paged: string[] = [];
     for (let page = 0; page < 4; page++) {
-      paged.push(...(await findRuns(store.db, { taskKey: 'page' }, 7, paged.at(-1))).map(({ id }) => id));
+      paged.push(...(await findRuns(store, { taskKey: 'page' }, 7, paged.at(-1))).map(({ id }) => id));
     }
     expect(paged).toEqual(
       added

@@ -21,7 +21,7 @@ export async function findStaleRuns(service: Service, filter: RunFilter, timeout
   const found: StaleRuns = { stale: [], checked: 0, checkedAll: false };
   let beforeId: string | undefined;
   do {
-    const live = await findRuns(service.store.db, { ...filter, statuses: liveStatuses }, batchRuns + 1, beforeId);
+    const live = await findRuns(service.store, { ...filter, statuses: liveStatuses }, batchRuns + 1, beforeId);
     const batch = live.slice(0, batchRuns);
     const verdicts = await Promise.all(batch.map(async (run) => ({ run, reason: await whyLost(service, run) })));
     found.stale.push(...verdicts.flatMap(({ run, reason }) => (reason ? { run, reason } : [])));

@@ -6,7 +6,7 @@ export type { RunFilter };
 
 /** Newest first. The cursor is the id of the last run of the page before. */
 export async function listRuns({ store }: Service, filter: RunFilter, limit: number, cursor?: string) {
-  return pageOf(await findRuns(store.db, filter, limit + 1, cursor), limit, (run) => run.id);
+  return pageOf(await findRuns(store, filter, limit + 1, cursor), limit, (run) => run.id);
 }
 
 export { summaryOf } from '../../store/runs.js';

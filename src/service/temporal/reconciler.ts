@@ -54,7 +54,7 @@ export class Reconciler {
   private async closeLostRuns(): Promise<void> {
     const { store, temporal } = this.service;
     const startedAt = Date.now();
-    const suspects = await findRuns(store.db, { statuses: liveStatuses }, describedPerRound, this.describedUpTo);
+    const suspects = await findRuns(store, { statuses: liveStatuses }, describedPerRound, this.describedUpTo);
     if (suspects.length === 0 && !this.describedUpTo) return;
     this.describedUpTo = suspects[describedPerRound - 1]?.id;
     for (const run of suspects) await closeIfLost(this.service, run);
