@@ -2,7 +2,7 @@ import type { ASTNode } from '@marcbachmann/cel-js';
 import { celFunctions, typeNames } from '../interpreter/cel-functions.js';
 import { type Call, callOf, causeOf, celMacros, isAccess, parseCel } from '../interpreter/cel-syntax.js';
 import type { Expr } from '../interpreter/expression.js';
-import { clip } from '../interpreter/json.js';
+import { clip, type Json } from '../interpreter/json.js';
 import { nearestName } from './diagnostics.js';
 
 /** One use of a name that the expression does not bind itself. */
@@ -14,6 +14,8 @@ export interface CelReference {
   path: [string, ...string[]];
   /** Whether the text allows for a gap in the path, with `has()` or `.?`. */
   guarded: boolean;
+  /** The literals that the value at the path is held against, with `==`, `!=` or `in`. */
+  comparedWith: Json[];
 }
 
 export type CelBinding =
@@ -48,8 +50,9 @@ export function compileCel(
   }
   const bound: Bound[] = [];
   const conversions: { node: ASTNode; convert: string }[] = [];
-  for (const { nodes, path, guarded, probed } of found.uses) {
-    const binding = bind({ path, guarded });
+  for (const { nodes, probed, ...reference } of found.uses) {
+    const { path } = reference;
+    const binding = bind(reference);
     if ('problem' in binding) {
       if (found.comparesTypes && path.length === 1 && typeNames.has(path[0])) continue;
       return { problem: binding.problem, code: binding.code ?? 'unknown_reference' };
@@ -104,20 +107,31 @@ function nest(bound: Bound[]): Record<string, Expr> {
 }
 
 function useOf(node: ASTNode, probed: boolean): Use | undefined {
-  if (node.op === 'id') return { path: [node.args], nodes: [node], guarded: probed, probed };
+  if (node.op === 'id') return { path: [node.args], nodes: [node], guarded: probed, probed, comparedWith: [] };
   if (!isAccess(node)) return undefined;
   const [holder, key] = node.args;
   const field = typeof key !== 'string' && key.op === 'value' ? key.args : key;
   const use = typeof field === 'string' && useOf(holder, probed);
   if (!use) return undefined;
   const guarded = use.guarded || node.op.includes('?');
-  return { path: [...use.path, field], nodes: [...use.nodes, node], guarded, probed };
+  return { path: [...use.path, field], nodes: [...use.nodes, node], guarded, probed, comparedWith: [] };
 }
 
-function visit(node: ASTNode, locals: string[], found: Findings, probed = false): void {
+function literalsAmong(nodes: ASTNode[]): Json[] {
+  const values = nodes.flatMap(({ op, args }) => (op === 'value' && typeof args !== 'object' ? [args] : []));
+  return values.map((value) => (typeof value === 'bigint' ? Number(value) : value));
+}
+
+function visit(node: ASTNode, locals: string[], found: Findings, probed = false, others: ASTNode[] = []): void {
   const use = useOf(node, probed);
   if (use) {
-    if (!locals.includes(use.path[0])) found.uses.push(use);
+    if (!locals.includes(use.path[0])) found.uses.push({ ...use, comparedWith: literalsAmong(others) });
+  } else if (node.op === '==' || node.op === '!=') {
+    for (const side of node.args) visit(side, locals, found, false, node.args);
+  } else if (node.op === 'in') {
+    const [member, collection] = node.args;
+    visit(member, locals, found, false, collection.op === 'list' ? collection.args : []);
+    visit(collection, locals, found);
   } else if (node.op === 'call' || node.op === 'rcall') {
     visitCall(callOf(node), locals, found);
   } else if (isAccess(node)) {

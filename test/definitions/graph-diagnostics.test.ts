@@ -107,6 +107,8 @@ const warnings = [
   ['unguarded_effect', flow(gate('a'), command('b', `needs: [a], ${tested}`), command('c', 'needs: [b]')), 7],
   ['retry_not_automatic', flow(command('a', 'retry: { maxAttempts: 3 }')), 5],
   ['never_matches', flow(when('kind: value_equals, value: 1, equals: null')), 5],
+  ['never_matches', flow(gate('a'), command('b', `needs: [a], ${tested.replace('approved', 'aproved')}`)), 6],
+  ['never_matches', flow(gate('a', 'outputs: { o: $.normalized.input.outcome }'), command('b', `needs: [a], when: [{ kind: expression, test: 'steps.a.outputs.o == "ok"' }]`)), 6],
   ['literal_operand', flow(when('kind: value_equals, value: workflow.inputs.on, equals: true')), 5],
   ['unused_wait', flow(session(`${launch}, run: false`, 'waitsFor: { expected: [done] }')), 5],
 ];

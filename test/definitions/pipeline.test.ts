@@ -393,3 +393,39 @@ describe('a damaged pipeline gets a plan or a diagnostic', () => {
     fc.assert(damage, { seed: 2, numRuns: 500 });
   });
 });
+
+describe('a comparison', () => {
+  const diagnosticsOf = (test) =>
+    compile(
+      `params: { to: { type: string, enum: [eu, us], default: eu }, dry: { type: boolean, default: false } }\n${listOf(
+        '{ id: text, shell: echo 0 }',
+        '{ id: data, shell: echo 0, parse: json }',
+        '{ id: both, parallel: [{ id: done, wait: { outcomes: [ok, failed] } }, { id: get, http: { url: "http://h" } }] }',
+      )}finally: [{ if: ${JSON.stringify(test)}, set: 1 }]`,
+    ).diagnostics;
+
+  test.each([
+    ['steps.done.outcome == "fail"', 'never "fail". It is one of "ok", "failed"'],
+    ['"fail" != steps.both.done.outcome', 'never "fail"'],
+    ['steps.done.outcome in ["ok", "error"]', 'never "error"'],
+    ['steps.done == "ok"', 'of type object'],
+    ['steps.text == 0', 'compare it with "0"'],
+    ['steps.get.status == "200"', 'quotes make text'],
+    ['meta.text.status == "failure"', '"completed", "failed"'],
+    ['meta.text.exit_code != "0"', 'of type number'],
+    ['run.status == "complete"', '"completed"'],
+    ['params.to == "EU"', '"eu", "us"'],
+    ['params.dry == "true"', 'of type boolean'],
+  ])('that cannot hold is refused: %s', (test, message) => {
+    expect(diagnosticsOf(test)).toMatchObject([
+      { severity: 'error', code: 'never_matches', message: expect.stringContaining(message) },
+    ]);
+  });
+
+  test.each([
+    'steps.done.outcome in ["ok", "failed"] && steps.done.payload.state == 1',
+    'steps.text == "0" || steps.text == null || int(steps.text) == 0 || steps.data == 0',
+    'steps.get.status == 200.0 && steps.text == steps.get.body && "x" in steps.get.headers',
+    '[{"to": 1}].exists(params, params.to == 1)',
+  ])('that can hold is taken: %s', (test) => expect(diagnosticsOf(test)).toEqual([]));
+});

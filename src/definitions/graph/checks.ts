@@ -2,11 +2,19 @@ import type { Expr } from '../../interpreter/expression.js';
 import type { Check } from '../../interpreter/plan.js';
 import { compileCel } from '../cel-expression.js';
 import { type DataPath, didYouMean } from '../diagnostics.js';
+import { warnOfStrayOutcome } from './outcome-tests.js';
 import { roots, type Scope, unresolved } from './scope.js';
 import type { GraphCheck } from './step-schema.js';
 
 export function compileChecks(checks: GraphCheck[], key: 'when' | 'checks', scope: Scope): Check[] {
-  return checks.map((check, index) => compileCheck(check, [key, index], scope));
+  return checks.map((written, index) => {
+    const check = compileCheck(written, [key, index], scope);
+    const other = check.kind === 'equals' ? check.equals : check.kind === 'in' ? check.allowed : undefined;
+    if (other?.kind === 'literal' && 'value' in check) {
+      warnOfStrayOutcome(check.value, [other.value].flat(), scope.at(key, index), scope);
+    }
+    return check;
+  });
 }
 
 function compileCheck(check: GraphCheck, path: DataPath, scope: Scope): Check {
@@ -39,11 +47,17 @@ function compileCheck(check: GraphCheck, path: DataPath, scope: Scope): Check {
 
 /** Each name is bound at its full path, so `has()` is false, rather than an error, for the output of a skipped step. */
 function compileTest(text: string, at: DataPath, scope: Scope): Expr {
-  const compiled = compileCel(text, ({ path }) =>
-    roots.includes(path[0])
-      ? { value: scope.resolve(path, at, false), depth: path.length }
-      : { code: 'unknown_root', problem: `The name "${path[0]}" means nothing here. ${didYouMean(path[0], roots)}` },
-  );
+  const compiled = compileCel(text, ({ path, comparedWith }) => {
+    if (!roots.includes(path[0])) {
+      return {
+        code: 'unknown_root',
+        problem: `The name "${path[0]}" means nothing here. ${didYouMean(path[0], roots)}`,
+      };
+    }
+    const value = scope.resolve(path, at, false);
+    warnOfStrayOutcome(value, comparedWith, at, scope);
+    return { value, depth: path.length };
+  });
   if ('expr' in compiled) return compiled.expr;
   const hint = text.includes('${') ? ' In a test, write paths bare, with no "${" and "}".' : '';
   scope.diagnostics.error(at, compiled.code, compiled.problem + hint);

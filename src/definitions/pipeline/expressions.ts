@@ -5,6 +5,7 @@ import type { Check } from '../../interpreter/plan.js';
 import { type CelBinding, type CelReference, compileCel } from '../cel-expression.js';
 import type { DataPath, Diagnostics } from '../diagnostics.js';
 import { solePlaceholder, type TemplateParser, templateExpr, textExpr, valueExpr } from '../template.js';
+import { futileComparison } from './comparisons.js';
 import { bindName, findWait, type Names, read } from './names.js';
 import type { Position } from './outline.js';
 import { splitPlaceholders } from './placeholders.js';
@@ -119,7 +120,9 @@ export class Expressions {
   private binder(place: DataPath, inCondition: boolean): (reference: CelReference) => CelBinding {
     return (reference) => {
       this.compilation.uses.push({ ...reference, at: this.at, place, inCondition });
-      return bindName(reference.path, this.at, this.compilation);
+      const binding = bindName(reference.path, this.at, this.compilation);
+      const problem = 'value' in binding && futileComparison(reference, this.compilation);
+      return problem ? { problem, code: 'never_matches' } : binding;
     };
   }
 

@@ -22,7 +22,7 @@ Beside the type key: id (unique; use _ not -), name, if, timeout (30s, 2h or sec
 retry on a step that holds others keeps the items and arms that completed, and starts each unfinished list of steps over. resume repeats only the steps that did not complete.
 
 EXPRESSIONS are \${{ CEL }}. Alone in a string one keeps its type; inside text, collections become JSON. if, each, until and when take bare CEL. Quote the YAML value if it holds ": " or " #", starts with ! [ { or a quote, or stands inside {...} or [...].
-Names: params.NAME; steps.ID (an earlier step's result, null if skipped; steps inside each and repeat are visible only there and in until); meta.ID.status|attempt|error (shell: exit_code, stderr; each: failures); run.id|started_at|dir (in finally: status, one of completed|failed|cancelled, and error); in loops the item, index (from 0) and previous; callbacks.ID.id.
+Names: params.NAME; steps.ID (an earlier step's result, null if skipped; steps inside each and repeat are visible only there and in until); meta.ID.status|attempt|error (status: completed|failed|skipped|cancelled; shell: exit_code, stderr; each: failures); run.id|started_at|dir (in finally: status, one of completed|failed|cancelled, and error); in loops the item, index (from 0) and previous; callbacks.ID.id.
 \${{ secrets.NAME }} and \${{ callbacks.ID.url }} (or .token) work only as a whole placeholder in shell, http, tool, prompt and dispatch steps.
 A missing field or omitted param fails the step: use has(a.b) or a.?b.orValue(x). Conditions must be booleans. Shell output is text: use int() or parse. 7 / 2 is 3.5.
 Operators: + - * / % == != < <= > >= in && || ! ?:

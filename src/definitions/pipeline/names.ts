@@ -114,9 +114,9 @@ export function stepBehind(step: OutlineStep, path: string[]): { step: OutlineSt
 }
 
 /** The fields of a result whose form is fixed, or what it is instead and how to read it. */
-function resultForm(step: OutlineStep): string[] | { is: string; fix: string } | undefined {
+export function resultForm(step: OutlineStep): string[] | { type: 'string' | 'array'; fix: string } | undefined {
   const itself = `Read steps.${step.id} itself`;
-  const list = { is: 'a list', fix: `${itself}, or an item as steps.${step.id}[0].` };
+  const list = { type: 'array' as const, fix: `${itself}, or an item as steps.${step.id}[0].` };
   switch (step.type) {
     case 'http':
       return ['status', 'headers', 'body'];
@@ -130,10 +130,10 @@ function resultForm(step: OutlineStep): string[] | { is: string; fix: string } |
       return list;
     case 'shell':
       if (step.fields.parse) return step.fields.parse === 'lines' ? list : undefined;
-      return { is: 'text', fix: `${itself}, add "parse: json", or see meta.${step.id} for exit_code and stderr.` };
+      return { type: 'string', fix: `${itself}, add "parse: json", or see meta.${step.id} for exit_code and stderr.` };
     case 'prompt':
     case 'dispatch':
-      return step.fields.schema ? undefined : { is: 'text', fix: `${itself}, or add a "schema".` };
+      return step.fields.schema ? undefined : { type: 'string', fix: `${itself}, or add a "schema".` };
     default:
       return undefined;
   }
@@ -143,7 +143,10 @@ function resultProblem(outer: OutlineStep, path: string[]): string | undefined {
   const { step, field } = stepBehind(outer, path);
   const form = resultForm(step);
   if (field === undefined || form === undefined) return undefined;
-  if ('is' in form) return `The result of "${step.id}" is ${form.is}, so it has no field "${field}". ${form.fix}`;
+  if ('type' in form) {
+    const what = form.type === 'string' ? 'text' : 'a list';
+    return `The result of "${step.id}" is ${what}, so it has no field "${field}". ${form.fix}`;
+  }
   return form.includes(field) ? undefined : `The result of "${step.id}" has no field "${field}". ${hint(field, form)}`;
 }
 
