@@ -23,7 +23,8 @@ export function secretOf(settings: Settings, name: string): string {
   const value = settings.secret(name);
   if (value !== undefined) return value;
   const file = join(settings.home, 'secrets.env');
-  throw new StepFailure('secret_missing', `The secret ${name} is not set. Add a line ${name}=... to ${file}.`);
+  const fix = settings.problems().find((problem) => problem.includes(file)) ?? `Add a line ${name}=... to ${file}.`;
+  throw new StepFailure('secret_missing', `The secret ${name} is not set. ${fix}`);
 }
 
 /** Configuration text with its secrets in place, for use outside a step. */

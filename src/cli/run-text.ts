@@ -57,6 +57,7 @@ function retryAdvice({ run, retry }: Offered): string[] {
   const fromStep = `To repeat from an earlier step: ${command} --from-step STEP`;
   switch (retry?.is) {
     case 'open':
+      if (retry.waits) return [`To wait for another callback: ${command}`, fromStep];
       return [`${run.halted ? 'To go on' : 'To try again'}: ${command}`];
     case 'cleaned_up':
       return [

@@ -1,9 +1,10 @@
 import { parse } from 'node:path';
+import type { Diagnostic } from '../definitions/diagnostics.js';
 import type { JsonObject } from '../interpreter/json.js';
 import { follow } from './follow.js';
 import { type InputOptions, inputsOf } from './option-values.js';
 import { admin, pm, type Run } from './service-calls.js';
-import { isFile, readSource } from './source-file.js';
+import { diagnosticLine, isFile, readSource } from './source-file.js';
 import { listingFaults } from './start-faults.js';
 import { note, oneLine, print, printJson } from './terminal.js';
 
@@ -23,7 +24,11 @@ export async function run(target: string, options: StartOptions & { context?: st
     contextRef: options.context,
     clientRequestId: options.requestId,
   };
-  await report(await admin<Started>('run', args).catch(listingFaults(target, 'Nothing was started.')), options);
+  const started = await admin<Started & { diagnostics: Diagnostic[] }>('run', args).catch(
+    listingFaults(target, 'Nothing was started.'),
+  );
+  for (const warning of started.diagnostics) note(diagnosticLine(target, warning));
+  await report(started, options);
 }
 
 export async function runSchedule(name: string, options: StartOptions): Promise<void> {

@@ -106,11 +106,10 @@ export async function post(path: string, body: unknown, options: PostOptions): P
 
 let hasWarned = false;
 
-/** A broken edit leaves the old settings in use, and so a mended secret would seem to be wrong as well. */
-function warnOnce(header: string | string[] | undefined): void {
-  if (typeof header !== 'string' || hasWarned) return;
+function warnOnce(warning: string | undefined): void {
+  if (!warning || hasWarned) return;
   hasWarned = true;
-  note(`holdfast: warning: ${Buffer.from(header, 'base64')}`);
+  note(`holdfast: warning: ${warning}`);
 }
 
 const optionNames: Record<string, string> = {
@@ -129,11 +128,11 @@ export async function callTool<Fields = Reply>(name: string, args: object, optio
   // A guard against accidents: a command inside a run is not the operator, so it cannot approve its own gate.
   const identity = variable('HOLDFAST_RUN_ID') ? 'local' : 'operator';
   const response = await post(`/api/${name}`, args, { ...options, identity });
-  if (!options.quiet) warnOnce(response.headers['holdfast-warning']);
   const body = await text(response).catch((error) => {
     throw options.signal?.aborted ? error : new ConnectionLost();
   });
-  const reply = JSON.parse(body);
+  const { settingsWarning, ...reply } = JSON.parse(body);
+  if (!options.quiet) warnOnce(settingsWarning);
   if (reply.ok) return reply;
   const { ok: _ok, error, ...extra } = reply;
   throw new Refusal(error.code, withOptionNames(error.message), extra);

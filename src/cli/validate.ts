@@ -9,14 +9,15 @@ import { readTool } from './import/tool-files.js';
 import { diagnosticLine, diagnosticsIn, readSource } from './source-file.js';
 import { counted, print, printJson } from './terminal.js';
 
-/** A user tool's manifest is valid with no plan. */
+/** An Agent or a user tool's manifest is valid with no plan. */
 type Checked = Compiled | { valid: true; diagnostics: Diagnostic[]; plan?: undefined };
 
-function checkFile(file: string): Checked {
+async function checkFile(file: string): Promise<Checked> {
+  const kind = kindByName(file);
   try {
-    if (kindByName(file) !== 'tool')
-      return compileDefinition({ text: readSource(file), defaultName: parse(file).name });
-    readTool(file);
+    if (kind === 'tool') readTool(file);
+    else if (kind === 'agent') (await import('./import/agent-files.js')).checkAgentFile(file);
+    else return compileDefinition({ text: readSource(file), defaultName: parse(file).name });
     return { valid: true, diagnostics: [] };
   } catch (error) {
     const diagnostics = diagnosticsIn(error);
@@ -29,8 +30,8 @@ function checkFile(file: string): Checked {
   }
 }
 
-export function validate(paths: string[], { json }: { json?: boolean }): void {
-  const compiled = paths.map((file) => ({ file, result: checkFile(file) }));
+export async function validate(paths: string[], { json }: { json?: boolean }): Promise<void> {
+  const compiled = await Promise.all(paths.map(async (file) => ({ file, result: await checkFile(file) })));
   const plans = compiled.flatMap(({ result }) => (result.valid && result.plan) || []);
   const resolve = ({ key, version }: ChildTarget): Plan | undefined =>
     plans.find((plan) => plan.key === key && (version === undefined || plan.version === version));

@@ -102,7 +102,6 @@ export class Daemon {
       authenticateLocal,
       engine: () => this.startedEngine(),
       problems: () => this.readinessProblems(),
-      warnings: settings.problems,
       log,
     });
     listener.handleWith(this.http.handler);

@@ -26,6 +26,7 @@ import type { Role } from './environment.js';
 import { Metrics } from './metrics.js';
 import { payloadStorage } from './payload-storage.js';
 import { logRunEvents } from './run-log.js';
+import { warnsOfSettings } from './settings.js';
 import { installRuntime } from './temporal-runtime.js';
 import type { TemporalTarget } from './temporal-server.js';
 import { startWorker } from './worker.js';
@@ -94,10 +95,11 @@ export async function startEngine({
       () => [],
       (error) => [`${what} does not answer: ${messageOf(error)}`],
     );
+  const served = (tool: Tool) => metrics.measureTool(warnsOfSettings(tool, settings));
 
   return {
-    tools: mcpTools(service).map(metrics.measureTool),
-    adminTools: [metrics.measureTool(adminTool(service))],
+    tools: mcpTools(service).map(served),
+    adminTools: [served(adminTool(service))],
     publicRoutes: new Hono({ strict: false })
       .use('/callbacks/*', metrics.measureCallbacks)
       .route('/callbacks', callbackRoutes(service))

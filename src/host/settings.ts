@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import type { Logger } from 'pino';
 import type { Settings } from '../activities/settings.js';
 import { decodeText } from '../definitions/source.js';
+import { clip } from '../interpreter/json.js';
+import type { Tool } from '../mcp/tool.js';
 import { parseConfig } from './config-file.js';
 import { parseSecrets } from './secrets-file.js';
 
@@ -50,5 +52,17 @@ export function loadSettings(home: string, publicUrl: string, log: Logger): Sett
     config: () => config().value,
     secret: (name) => secrets().value.get(name) ?? (process.env[`HOLDFAST_SECRET_${name}`] || undefined),
     problems: () => [config().problem, secrets().problem].filter((problem) => problem !== undefined),
+  };
+}
+
+/** A broken edit leaves the old settings in use, and so a mended secret would seem to be wrong as well. */
+export function warnsOfSettings(tool: Tool, settings: Settings): Tool {
+  return {
+    ...tool,
+    async call(args, context) {
+      const reply = await tool.call(args, context);
+      const settingsWarning = clip(settings.problems().join('\n'), 1000);
+      return settingsWarning ? { ...reply, settingsWarning } : reply;
+    },
   };
 }

@@ -2,7 +2,7 @@ import type { RequestListener } from 'node:http';
 import { getRequestListener, type HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
 import type { Logger } from 'pino';
-import { clip, parseJson } from '../interpreter/json.js';
+import { parseJson } from '../interpreter/json.js';
 import { answerMcp } from '../mcp/server.js';
 import type { Tool } from '../mcp/tool.js';
 import type { Caller } from '../service/access.js';
@@ -33,8 +33,6 @@ interface AppOptions {
   /** Refuses as `unavailable` if the engine does not start soon. */
   engine(): Promise<ServedEngine>;
   problems(): Promise<string[]>;
-  /** Broken edits of the settings, which the CLI repeats whatever it was asked. */
-  warnings(): string[];
   log: Logger;
 }
 
@@ -87,8 +85,6 @@ export function createApp(options: AppOptions): HttpApp {
   );
   app.post('/api/:tool', sameSite, bearer, limitBody, async (c) => {
     const tool = await apiTool(c.req.param('tool'));
-    const warning = clip(options.warnings().join('\n'), 1000);
-    if (warning) c.header('Holdfast-Warning', Buffer.from(warning).toString('base64'));
     return tool ? c.json(await tool.call(await jsonBody(c), callContext(c))) : c.notFound();
   });
 

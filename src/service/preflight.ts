@@ -3,15 +3,7 @@ import { findUserTool } from '../activities/user-tools.js';
 import type { Diagnostic } from '../definitions/diagnostics.js';
 import { type Expr, evaluate, nodesOf } from '../interpreter/expression.js';
 import { messageOf } from '../interpreter/failure.js';
-import {
-  asText,
-  isJsonObject,
-  type Json,
-  type JsonObject,
-  presentEntries,
-  preview,
-  readPath,
-} from '../interpreter/json.js';
+import { asText, isJsonObject, type Json, type JsonObject, presentEntries, readPath } from '../interpreter/json.js';
 import { authoredId, childTargetName, innerSteps, type Plan, type Step } from '../interpreter/plan.js';
 import type { RunOptions } from '../interpreter/state.js';
 import { childMocks } from '../interpreter/steps/child.js';
@@ -19,6 +11,7 @@ import type { Revision } from '../store/revisions.js';
 import { agentChecks } from './agents/preflight-checks.js';
 import type { Service } from './service.js';
 import { checkLaunch } from './sessions/preflight-check.js';
+import { inputsFinding } from './tool-inputs.js';
 
 /** One that is `tolerable` is a warning everywhere. Any other is a warning in `validate`, and refuses a start. */
 export type Finding = { code: string; message: string; tolerable?: true };
@@ -33,14 +26,13 @@ const effectChecks: Record<string, EffectCheck> = {
   async tool({ builtInTools, connections, settings }, { id, action, inputs }, given) {
     if (builtInTools.includes(asText(id))) return undefined;
     try {
-      const { required } = (await connections.findTool(asText(id), (text) => withSecrets(settings, text))).inputSchema;
+      const { inputSchema } = await connections.findTool(asText(id), (text) => withSecrets(settings, text));
       // Inputs that are one expression have fields that only the run will know.
-      if (!Array.isArray(required) || (given.includes('inputs') && !isJsonObject(inputs))) return undefined;
-      const isSent = (name: Json) =>
-        given.includes(`inputs.${name}`) || given.includes(`defaults.${name}`) || (name === 'action' && action);
-      const missing = required.filter((name) => !isSent(name) && readPath(inputs, [asText(name)]) === undefined);
-      const message = `The tool "${id}" requires ${missing.map(preview).join(', ')}, which the step does not give.`;
-      return missing.length > 0 ? { code: 'tool_input_missing', message, tolerable: true } : undefined;
+      if (given.includes('inputs') && !isJsonObject(inputs)) return undefined;
+      const under = (holder: string) =>
+        given.flatMap((path) => new RegExp(`^${holder}\\.([^.]+)$`).exec(path)?.[1] ?? []);
+      const names = [...under('inputs'), ...Object.keys(isJsonObject(inputs) ? inputs : {})];
+      return inputsFinding(asText(id), inputSchema, names, [...under('defaults'), ...(action ? ['action'] : [])]);
     } catch (thrown) {
       return { code: 'tool_missing', message: messageOf(thrown) };
     }

@@ -7,8 +7,10 @@ import { ancestorsOf, cleanUpObstacle, retryRules, runObstacle } from './runs/re
 import type { Service } from './service.js';
 
 /** What a retry of a run would meet, so that the CLI and the console advise only what works. */
-export type RetryOffer = { attempt?: number } & (
-  | { is: 'open' }
+export type RetryOffer = {
+  attempt?: number;
+} /** With `waits`, a retry only opens the wait again, and does not repeat what asked for the callback. */ & (
+  | { is: 'open'; waits: boolean }
   /** Its `finally` steps have run, so it takes `force` or a step to repeat from. */
   | { is: 'cleaned_up' }
   /** The step works on values that are fixed, so only repeating an earlier one can change its outcome. */
@@ -28,6 +30,7 @@ export async function retryOffer(service: Service, run: RunRow): Promise<RetryOf
   const attempt = latest?.attempt;
   if (reasonCode === 'cleaned_up') return { is: 'cleaned_up', attempt };
   if (reasonCode !== 'eligible') return { is: 'refused', message };
-  if (latest?.kind !== 'check' && error.category !== 'expression_error') return { is: 'open', attempt };
+  if (latest?.kind !== 'check' && error.category !== 'expression_error')
+    return { is: 'open', attempt, waits: latest?.kind === 'wait' };
   return { is: 'futile', attempt, line: (await stepLines(service, run)).get(error.stepKey ?? '') };
 }

@@ -293,7 +293,9 @@ describe.concurrent('recovering', () => {
     const { cli, ok, write, cwd } = workspace(service, {
       'tidy.yaml': { ...needsFile, finally: [{ set: 1 }] },
       'typo.yaml': { steps: [{ set: '${{ 1 / 0 }}' }] },
+      'late.yaml': { steps: [{ wait: {}, timeout: '1ms' }] },
     });
+    expect((await cli('run', 'late.yaml')).stderr).toMatch(/To wait for another callback.*\n.*--from-step/);
     expect((await cli('run', 'typo.yaml')).stderr).toMatch(/would stop here again.*at line 2/s);
     const { stderr } = await cli('run', 'tidy.yaml');
     expect(stderr).not.toContain('To try again');

@@ -95,6 +95,11 @@ describe('edits while the service runs', () => {
     expect(await word()).toBe('from#file');
     expect(await problems()).toEqual([expect.stringContaining('not UTF-8')]);
     expect((await service.cli(['run', save.workflowKey])).stderr.match(/warning: .*secrets\.env/g)).toHaveLength(1);
+    expect((await service.gc('list_workflows')).settingsWarning).toMatch(/secrets\.env.*not UTF-8/s);
+    const fresh = await saveCommands(service, 'settings.fresh', 'printf %s ${secrets.FRESH}');
+    expect((await service.pm('start', fresh)).error.message).toMatch(/FRESH is not set.*not UTF-8/s);
+    service.writeSecrets('');
+    expect(await service.gc('list_workflows')).not.toHaveProperty('settingsWarning');
   });
 
   test('an empty variable is no secret, and one that only the CLI has is pointed out', async () => {

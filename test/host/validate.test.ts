@@ -54,6 +54,12 @@ test("a user tool's manifest is checked as one, with the files that it lists", a
   expect(stdout).toMatch(/^bare\.tool.*not beside it.*^typo\.tool.*Did you mean "revision".*2 files valid, 2 with/ms);
 });
 
+test('an Agent is checked as one', async () => {
+  const agent = 'handle: coder\ninstructions: Fix it.\n';
+  const { stdout } = await validate({ 'coder.agent.yaml': agent, 'typo.agent.yaml': `${agent}modle: strong\n` });
+  expect(stdout).toMatch(/^typo\.agent\.yaml:3:1: .*Did you mean "model".*\n1 file valid, 1 with/);
+});
+
 test('--json gives the diagnostics of each file', async () => {
   const { code, stdout } = await validate({ 'wide.yaml': Buffer.from(`\uFEFF${child}`, 'utf16le') }, '--json');
   expect(code).toBe(1);

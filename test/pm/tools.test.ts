@@ -129,11 +129,27 @@ describe.concurrent('tools', () => {
       tool('wrong', 'files.read_text_file', 'call', { file: 'a' }),
       tool('right', 'files.read_text_file', 'call', { path: '${runtime.runUlid}' }),
       tool('injected', 'mock.scoped', 'get'),
+      tool('stray', 'files.read_text_file', 'call', { path: 'a', haed: '${runtime.attempt}' }),
     ];
     expect((await pm('validate', { definitionJson: graph(steps) })).diagnostics).toMatchObject([
       { code: 'tool_missing', message: expect.stringContaining('"files" has: read_text_file, ') },
       { code: 'tool_input_missing', message: expect.stringContaining('"path"'), path: 'workflow.steps[1]' },
+      { code: 'tool_input_unknown', message: expect.stringContaining('Did you mean "head"?') },
     ]);
+  });
+
+  test('an input that the tool spells otherwise refuses the start, and the CLI warns of one that it lacks', async () => {
+    const path = join(service.work, 'dry.txt');
+    writeFileSync(path, 'kept');
+    const editing = (more) => {
+      const step = { tool: 'files.edit_file', with: { path, edits: [{ oldText: 'kept', newText: 'gone' }], ...more } };
+      writeFileSync(join(service.work, 'dry.yaml'), JSON.stringify({ steps: [step] }));
+      return service.cli(['run', 'dry.yaml']);
+    };
+    expect(await editing({ dry_run: true })).toMatchObject({ code: 2, stderr: expect.stringContaining('as "dryRun"') });
+    const { code, stderr } = await editing({ dryRun: true, backup: true });
+    expect([code, stderr]).toEqual([0, expect.stringMatching(/dry\.yaml:1:\d+: warning: .*no input "backup"/)]);
+    expect(readFileSync(path, 'utf8')).toBe('kept');
   });
 
   test('a user tool times out, and follows the retry and the policy of its step', async () => {

@@ -32,6 +32,11 @@ function isOfPack(file: string): boolean {
   return 'source' in parsed && 'agent' in parsed.source.data;
 }
 
+/** Throws what is wrong with the file itself. Its capabilities may be anywhere that an import is told to look. */
+export function checkAgentFile(file: string): void {
+  readChecked<unknown>(file, isOfPack(file) ? packAgentSchema : ownAgentSchema);
+}
+
 const openingTag = /^<!--\s*<(?:capability|prompt)\s[^>]*?(?<![\w-])(?:id|key)="([^"]+)"[^>]*>\s*-->/;
 const closingTag = /<!--\s*<\/(?:capability|prompt)>\s*-->$/;
 

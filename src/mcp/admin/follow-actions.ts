@@ -37,14 +37,17 @@ export const followActions = {
     },
     async run({ name, text, inputs, contextRef }, { service, request, caller }) {
       if (text !== undefined) requireAccess(caller, 'full', 'Running a file');
-      const { runId, created } = await startRun(service, request, async () => {
-        const revision =
-          text === undefined
-            ? await revisionNamed(service, caller, name)
-            : requireValid(compileDefinition({ text, defaultName: name }));
+      const compiled = text === undefined ? undefined : compileDefinition({ text, defaultName: name });
+      const {
+        runId,
+        created,
+        warnings = [],
+      } = await startRun(service, request, async () => {
+        const revision = compiled ? requireValid(compiled) : await revisionNamed(service, caller, name);
         return { revision, inputs, contextRef, family: familyOf(revision), origin: 'start' };
       });
-      return { run: await runView(service, await requireRun(service, runId)), created };
+      const run = await runView(service, await requireRun(service, runId));
+      return { run, created, diagnostics: [...(compiled?.diagnostics ?? []), ...warnings] };
     },
   }),
 

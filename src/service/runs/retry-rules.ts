@@ -47,7 +47,7 @@ export function runObstacle(run: RunRow, ancestors: RunRow[]): Obstacle | undefi
           : 'is cancelled';
     return {
       reasonCode: 'run_closed',
-      message: `${closed === run ? 'Run' : 'Its parent run'} ${closed.id} ${state}. Use rerun to start again.`,
+      message: `${closed === run ? 'Run' : 'Its parent run'} ${closed.id} ${state}. Start a new run.`,
     };
   }
   if (run.family === 'crewhelm') {

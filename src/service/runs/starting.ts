@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { Diagnostic } from '../../definitions/diagnostics.js';
 import { bindFields } from '../../interpreter/fields.js';
 import { asText, type Json, type JsonObject, jsonBytes, presentEntries } from '../../interpreter/json.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
@@ -39,7 +40,7 @@ export interface Start extends Pick<RunRow, 'family' | 'origin'> {
   alongside?(tx: Tx, run: RunRow): Promise<void>;
 }
 
-export type Started = { runId: string; created: boolean };
+export type Started = { runId: string; created: boolean; warnings?: Diagnostic[] };
 
 /** `prepare` is not called for a repeated request, which is answered even if its definition has gone since. */
 export async function startRun(service: Service, request: Request, prepare: () => Promise<Start>): Promise<Started> {
@@ -51,7 +52,7 @@ export async function startRun(service: Service, request: Request, prepare: () =
   const { revision, family, origin, options = {}, rerunOf } = start;
   const { plan } = revision;
   const cwd = start.cwd ?? request.caller.cwd ?? join(settings.home, 'work');
-  const { inputs, children } = await checkStart(service, { ...start, cwd });
+  const { inputs, children, warnings } = await checkStart(service, { ...start, cwd });
   const [taskKey = null, projectKey = null] = scopeKeys.map((key) => scopeOf(key, start[key], inputs[key]));
   const run = {
     revision,
@@ -80,7 +81,7 @@ export async function startRun(service: Service, request: Request, prepare: () =
     await enterOutbox(tx, row);
     return row.id;
   });
-  return { runId: result, created: !isRepeat };
+  return { runId: result, created: !isRepeat, warnings };
 }
 
 /** Refuses a start that cannot work, and changes nothing. */
@@ -91,16 +92,15 @@ export async function checkStart(service: Service, start: Start) {
   const children = start.children ?? (await resolveChildren(service, plan));
   const errors = callErrors(plan, children);
   if (errors.length > 0) throw invalidDefinition(errors);
-  const missing = (await preflight(service, { plan, children, inputs, options, cwd: start.cwd })).filter(
-    ({ tolerable }) => !tolerable,
-  );
+  const findings = await preflight(service, { plan, children, inputs, options, cwd: start.cwd });
+  const missing = findings.filter(({ tolerable }) => !tolerable);
   if (missing.length > 0) {
     const diagnostics = missing.map((finding) => ({ ...finding, severity: 'error' }));
     throw new Refusal('preflight_failed', `Nothing was started. ${missing.map(({ message }) => message).join(' ')}`, {
       diagnostics,
     });
   }
-  return { inputs, children };
+  return { inputs, children, warnings: findings };
 }
 
 export async function requireFreeSlot(

@@ -28,8 +28,8 @@ function lossOf(run: RunRow, execution: Execution): string | undefined {
   const isOurs =
     run.executionId !== null || (status === 'TERMINATED' && Number(execution?.closeTime) >= run.statusSince);
   if (!isOurs) return undefined;
-  if (status === 'TERMINATED') return 'The run was terminated or reset in Temporal. Use rerun to start it again.';
-  return `Temporal ${status ? `closed the run's execution as ${status}` : 'has no execution of the run'}. Use rerun to start it again.`;
+  if (status === 'TERMINATED') return 'The run was terminated or reset in Temporal. Start a new run.';
+  return `Temporal ${status ? `closed the run's execution as ${status}` : 'has no execution of the run'}. Start a new run.`;
 }
 
 /** Fails the run, with its descendants and commands, if it is lost. */
