@@ -63,3 +63,4 @@ workflow:
       checks:
         - kind: expression
           test: steps.audit.outputs.sha256 == steps.checksum.outputs.sha256
+      onFailure: { action: block }

@@ -1,7 +1,9 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { filesOf } from '../support/docs.js';
+import { holdfast } from '../support/processes.js';
 import { emptyHome } from './fixtures.js';
 
 const graph = (key, step) => `schemaVersion: 1
@@ -52,6 +54,12 @@ test("a user tool's manifest is checked as one, with the files that it lists", a
     'typo.tool.yaml': manifest.replace('revision:', 'revison:'),
   });
   expect(stdout).toMatch(/^bare\.tool.*not beside it.*^typo\.tool.*Did you mean "revision".*2 files valid, 2 with/ms);
+});
+
+test('the examples have no warning', async () => {
+  const folder = fileURLToPath(new URL('../../examples', import.meta.url));
+  const files = readdirSync(folder, { recursive: true }).filter((file) => file.endsWith('.yaml'));
+  expect((await holdfast(['validate', ...files], { cwd: folder }).done).stdout).toBe(`${files.length} files valid.\n`);
 });
 
 test('an Agent is checked as one', async () => {
