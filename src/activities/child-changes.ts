@@ -9,7 +9,7 @@ import { appendEvents } from '../store/events.js';
 import { decode, encode } from '../store/json-text.js';
 import { enterOutbox, sendMessage } from '../store/outbox.js';
 import { getRevision } from '../store/revisions.js';
-import { reopenRun, requestCancel, tellParent } from '../store/run-transitions.js';
+import { type CancelRequest, reopenRun, requestCancel, tellParent } from '../store/run-transitions.js';
 import { childrenOf, insertRun, type NewRun, runValues, summaryOf } from '../store/runs.js';
 import type { Tx } from '../store/store.js';
 import type { ParentStep, RunRow } from '../store/tables.js';
@@ -77,7 +77,8 @@ async function createChild(tx: Tx, parent: RunRow, change: StartChild): Promise<
   const own = {
     revision,
     inputs,
-    options: change.options,
+    // Its `finally` may have undone what the keys of the child before it stand for.
+    options: { ...change.options, keyPrefix: revision.plan.finally ? undefined : change.keyPrefix },
     pins,
     taskKey: scope('taskKey'),
     projectKey: scope('projectKey'),
@@ -113,9 +114,9 @@ export async function insertChildRun(
   return child;
 }
 
-export async function cancelChild(tx: Tx, parent: RunRow, childRef: string, reason: string): Promise<void> {
+export async function cancelChild(tx: Tx, parent: RunRow, childRef: string, cancel: CancelRequest): Promise<void> {
   const child = await findChild(tx, parent, childRef);
   if (!child) return;
-  await requestCancel(tx, child, { reason });
+  await requestCancel(tx, child, cancel);
   if (isEnded(child.status)) await tellParent(tx, child);
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../interpreter/failure.js';
 import { type Json, jsonBytes, preview, readPath } from '../interpreter/json.js';
 import { valueProblem } from '../interpreter/json-schema.js';
 import { limits, overLimit } from '../interpreter/limits.js';
-import { allSteps, type Plan, type WaitAction } from '../interpreter/plan.js';
+import { allSteps, type Plan, stepsWithin, type WaitAction } from '../interpreter/plan.js';
 import type { Delivery } from '../interpreter/protocol.js';
 import { isEnded, isStopped } from '../interpreter/state.js';
 import { latestAttempt } from '../store/attempts.js';
@@ -11,7 +11,7 @@ import { appendEvents } from '../store/events.js';
 import { hashOf, newId } from '../store/ids.js';
 import { encode } from '../store/json-text.js';
 import { getRevision } from '../store/revisions.js';
-import { awaitingParentId, findRun, isBeingRetried } from '../store/runs.js';
+import { awaitingParentId, findRun, isBeingRetried, summaryOf } from '../store/runs.js';
 import type { Tx } from '../store/store.js';
 import type { DeliveryRow, RunRow, WaitRow } from '../store/tables.js';
 import { deliveriesOf, keptDelivery, latestOpening, useDelivery } from '../store/waits.js';
@@ -54,7 +54,8 @@ function callbackWaitOf(plan: Plan, stepKey: string): WaitAction | undefined {
 export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): Promise<Receipt> {
   const { waitId } = callback;
   const stepKey = stepKeyOf(waitId);
-  const action = callbackWaitOf((await getRevision(tx.db, run.revisionId)).plan, stepKey);
+  const { plan } = await getRevision(tx.db, run.revisionId);
+  const action = callbackWaitOf(plan, stepKey);
   if (!action) return refused('not_found', `The run has no step "${stepKey}" that waits for a callback.`);
   const bytes = jsonBytes(callback.payload);
   // A body at the limit grows a little as JSON text.
@@ -66,6 +67,9 @@ export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): 
   const outcome = callback.outcome ?? impliedOutcome(action, payload);
   const hash = hashOf([outcome, payload]);
   const wait = await latestOpening(tx.db, run.id, waitId);
+  if (!wait && wasRenewed(run, plan, waitId)) {
+    return refused('wait_closed', 'The run was repeated from an earlier step, and this wait has a new callback now.');
+  }
   const isPast = action === wakeUp && (await latestAttempt(tx.db, run.id, stepKey))?.status === 'completed';
   const isCutShort = wait?.status === 'timed_out' || wait?.status === 'cancelled';
   const isReopening = isCutShort && (await isRetryOnItsWay(tx, run));
@@ -100,6 +104,13 @@ export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): 
     isOpen ? wait : undefined,
   );
   return { is: isOpen ? 'accepted' : 'kept', delivery };
+}
+
+/** The summary may lag behind the run, so a wait of a later era than it knows is one to come. */
+function wasRenewed(run: RunRow, plan: Plan, waitId: string): boolean {
+  const rewindsOf = (id: string) => Number(/~(\d+)$/.exec(id)?.[1] ?? 0);
+  if (rewindsOf(waitId) >= rewindsOf(summaryOf(run).era)) return false;
+  return stepsWithin(plan.body).some(({ id }) => id === stepKeyOf(waitId));
 }
 
 /** A retry of a parent's step reaches its stopped child only once the parent has read it. */

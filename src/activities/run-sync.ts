@@ -126,7 +126,7 @@ async function applyChange(
   change: Exclude<Change, { type: 'attempt' }>,
 ): Promise<RunRow | undefined> {
   if (change.type === 'startChild') return startChild(tx, run, change);
-  if (change.type === 'cancelChild') await cancelChild(tx, run, change.childRef, change.reason);
+  if (change.type === 'cancelChild') await cancelChild(tx, run, change.childRef, change);
   else if (change.type === 'openWait') await openWait(tx, run, change);
   else if (change.type === 'closeWait') await closeWait(tx, run, change);
   else if (change.type === 'expectWait') await expectWait(tx, run, change.waitId);

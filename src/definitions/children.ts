@@ -9,6 +9,7 @@ import {
   childTargetName,
   type Plan,
   type Step,
+  stepsWithin,
 } from '../interpreter/plan.js';
 import { type DataPath, type Diagnostic, didYouMean } from './diagnostics.js';
 
@@ -26,11 +27,12 @@ export function checkChildren(plan: Plan, resolve: Resolve): Diagnostic[] {
     return resolved.get(name);
   };
   const treeProblems = treeChecker(plan, resolveOnce);
+  const retryProblems = retryChecker(plan, resolveOnce);
   const reads = readsByStep(plan);
   return childSteps(plan).flatMap((step) => {
     const child = resolveOnce(step.action.target);
     const callProblems = child ? [...inputProblems(step, child), ...outputProblems(step, child, reads)] : [];
-    return [...treeProblems(step.action.target), ...callProblems].map(
+    return [...treeProblems(step.action.target), ...retryProblems(step), ...callProblems].map(
       (problem): Diagnostic => ({
         severity: problem.code === 'child_missing' ? 'warning' : 'error',
         ...problem,
@@ -76,6 +78,28 @@ function treeChecker(root: Plan, resolve: Resolve): (target: ChildTarget) => Pro
       problems.push({ code: 'child_depth', message });
     }
     return problems;
+  };
+}
+
+/** An automatic retry of a call, or of a step around it, may repeat any step of the runs below. */
+function retryChecker(plan: Plan, resolve: Resolve): (step: ChildStep) => Problem[] {
+  const retried = new Set(allSteps(plan).flatMap((step) => (step.retry ? stepsWithin(step) : [])));
+  const unsafeSteps = new Map<string, string | undefined>();
+  function unsafeStepUnder(target: ChildTarget): string | undefined {
+    const name = childTargetName(target);
+    const child = unsafeSteps.has(name) ? undefined : resolve(target);
+    if (child) {
+      unsafeSteps.set(name, undefined);
+      const own = allSteps(child).find(({ action }) => action.kind === 'effect' && action.repeatSafe === false);
+      const below = () => childSteps(child).map(({ action }) => unsafeStepUnder(action.target));
+      unsafeSteps.set(name, own ? `"${own.id}" of ${name}` : below().find(Boolean));
+    }
+    return unsafeSteps.get(name);
+  }
+  return (step) => {
+    const unsafe = retried.has(step) && !step.action.detached && unsafeStepUnder(step.action.target);
+    const message = `An automatic retry here repeats the step ${unsafe}, and its "idempotent: false" says that this is not safe. Remove one.`;
+    return unsafe ? [{ code: 'child_not_repeatable', message }] : [];
   };
 }
 

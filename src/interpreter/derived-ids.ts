@@ -8,6 +8,10 @@ export function waitUlid(runId: string, round: string): string {
   return derive(runId, `wait ${round}`);
 }
 
+export function keyPrefixUlid(runId: string, callerKey: string): string {
+  return derive(runId, `keys ${callerKey}`);
+}
+
 /** The run's time, then 64 bits of FNV-1a. They name things and guard nothing, and the sandbox has no crypto. */
 function derive(runId: string, place: string): string {
   let hash = 0xcbf29ce484222325n;

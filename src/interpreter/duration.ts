@@ -1,7 +1,7 @@
 import ms from 'ms';
 import type { Json } from './json.js';
 
-const longestMs = ms('100y');
+export const longestMs = ms('100y');
 
 /** Reads seconds (`30`, `"30"`) or a duration (`30s`, `2h`, `500ms`). Anything else gives undefined. */
 export function durationMs(value: Json | undefined): number | undefined {

@@ -26,7 +26,8 @@ export function durationAt(machine: Machine, frame: Frame, expr: Expr, what: str
 }
 
 export function idempotencyKeyOf(machine: Machine, frame: Frame): string {
-  return `${machine.state.run.id}:${placeRef(frame)}`;
+  const { options, run } = machine.state;
+  return `${options.keyPrefix ?? run.id}:${placeRef(frame)}`;
 }
 
 function read(machine: Machine, frame: Frame, own: Own, source: Source): Json | undefined {

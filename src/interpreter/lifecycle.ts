@@ -5,8 +5,8 @@ import type { Json } from './json.js';
 import type { Machine } from './machine.js';
 import type { Step } from './plan.js';
 import type { AttemptStatus } from './protocol.js';
-import { type Frame, isSatisfied, isUnderway, placeRef, type RunError, type Stop, type Timer } from './state.js';
-import { mockedVerdict, type Verdict, verdictOf } from './step-result.js';
+import { type Frame, isSatisfied, isUnderway, type RunError, type Stop, type Timer } from './state.js';
+import { mockedVerdict, readableMeta, type Verdict, verdictOf } from './step-result.js';
 import { kindOf } from './steps/kinds.js';
 import { type Ending, errorsWithin, isEnding, type News } from './steps/step-kind.js';
 import { closeWait } from './steps/wait.js';
@@ -143,7 +143,8 @@ function conclude(machine: Machine, frame: Frame, verdict: Verdict): void {
 /** An automatic retry keeps the items and arms that completed, and starts each unfinished list of steps over. */
 function prepareRetry(machine: Machine, frame: Frame, startsOver = false): void {
   const { action } = machine.step(frame.stepId);
-  if (action.kind === 'wait') machine.commands.push({ type: 'expectWait', waitId: placeRef(frame) });
+  frame.held = false;
+  kindOf(action).prepareRetry?.(machine, frame);
   const isList = action.kind === 'block' && action.gives === 'last';
   for (const inner of machine.childrenOf(frame)) {
     if (startsOver || isList || !isSatisfied(inner)) prepareRetry(machine, inner, startsOver || isList);
@@ -164,6 +165,9 @@ function retryDelayOf({ retry }: Step, failures: number, error: RunError): numbe
 
 function end(machine: Machine, frame: Frame, status: Frame['status']): void {
   frame.status = status;
+  // The attempt's record has the rest. Nothing limits these, so the state keeps only what can still be read.
+  if (status !== 'completed') frame.value = undefined;
+  frame.meta = readableMeta(machine, frame);
   const parent = machine.frame(frame.parent);
   if (!parent) return;
   parent.activeChildren--;

@@ -16,6 +16,7 @@ export const limits = {
   childDepth: 16,
   stepsPerRun: 250_000,
   errorChars: 2000,
+  retryAfterMs: 24 * 60 * 60 * 1000,
 } as const;
 
 export function overLimit(what: string, bytes: number, limitBytes: number): string {

@@ -63,6 +63,8 @@ export interface Step<A extends Action = Action> {
   failIf?: { checks: Check[]; category: string; message: Expr };
   /** The step's value, where that is not `result` itself. */
   outputs?: Expr;
+  /** The fields of the action's `meta` that expressions read. */
+  readMeta?: string[];
   /** The id of the check step whose loop repeats this step. That step names itself. */
   corridor?: string;
   action: A;
@@ -169,9 +171,13 @@ export function iterates({ action }: Step): boolean {
   return action.kind === 'each' || action.kind === 'repeat';
 }
 
+/** The step itself first. */
+export function stepsWithin(step: Step): Step[] {
+  return [step, ...innerSteps(step).flatMap(stepsWithin)];
+}
+
 export function allSteps(plan: Plan): Step[] {
-  const walk = (step: Step): Step[] => [step, ...innerSteps(step).flatMap(walk)];
-  return [plan.body, ...(plan.finally ? [plan.finally] : [])].flatMap(walk);
+  return [plan.body, ...(plan.finally ? [plan.finally] : [])].flatMap(stepsWithin);
 }
 
 /** The steps that the author wrote. */

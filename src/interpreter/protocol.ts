@@ -34,6 +34,8 @@ export type ChildMessage = {
   stop: number;
   /** Absent when a detached child has started. */
   outcome?: Outcome;
+  /** Its `finally` has run, or that of a child that stopped it. */
+  cleanedUp?: boolean;
 };
 
 /** What the interpreter asks for. */
@@ -52,7 +54,7 @@ export type Change =
   | { type: 'expectWait'; waitId: string }
   | { type: 'stopEffect'; ref: string }
   | StartChild
-  | { type: 'cancelChild'; childRef: string; reason: string };
+  | { type: 'cancelChild'; childRef: string; reason: string; force?: boolean };
 
 export type StepPlace = { stepKey: string; path: string; attemptRef: string };
 
@@ -81,6 +83,8 @@ export type StartChild = StepPlace & {
   target: ChildTarget;
   inputs: JsonObject;
   options: RunOptions;
+  /** The same for a child that takes this one's place when its caller starts over. */
+  keyPrefix: string;
   detached?: boolean;
   item?: { index: number; value: Json };
   /** Retries the child, if it still stands at this stop. */
@@ -133,4 +137,6 @@ export type RunSummary = Omit<Outcome, 'status'> & {
   era: string;
   /** `finally` has run, so what the body built may be gone. */
   cleanedUp?: boolean;
+  /** A child is among what stopped the run. `cleaned_up` if the `finally` of one has run. */
+  stoppedByChild?: 'open' | 'cleaned_up';
 };

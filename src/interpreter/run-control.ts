@@ -7,6 +7,7 @@ import type { Machine } from './machine.js';
 import { authoredId } from './plan.js';
 import { type Frame, isSatisfied, isUnderway, type Outcome, type Retry } from './state.js';
 import { lastResult } from './steps/block.js';
+import { stoppedChildren } from './steps/child.js';
 
 /* The run as a whole: its body, then `finally`, then a stop, from which a retry or a cancel may move it on. */
 
@@ -110,9 +111,12 @@ export function retryRun(machine: Machine, retry: Retry): void {
   state.outcome = undefined;
   state.ending = undefined;
   if (retry.fromStep) rewind(machine, body, retry.fromStep);
-  for (const frame of machine.childrenOf(body)) {
-    frame.held = retry.stepKey !== undefined && authoredId(frame.stepId) !== retry.stepKey && frame.status === 'failed';
-    if (frame.stepId === retry.stepKey) frame.override = retry.override;
+  for (const frame of Object.values(state.frames)) {
+    const isOfBody = frame.parent === body.key;
+    const isOther = isOfBody && retry.stepKey !== undefined && authoredId(frame.stepId) !== retry.stepKey;
+    const isOwnWork = retry.leaveChildren && frame.error && stoppedChildren(machine, frame).length === 0;
+    frame.held = (frame.status === 'failed' && isOther) || Boolean(isOwnWork && frame !== body);
+    if (isOfBody && frame.stepId === retry.stepKey) frame.override = retry.override;
   }
   machine.schedule(undefined, plan.body).leaveChildren = retry.leaveChildren;
 }

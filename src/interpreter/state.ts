@@ -56,6 +56,8 @@ export type RunOptions = {
   mockOnly?: boolean;
   /** The run pauses after starting this many steps. */
   maxTransitions?: number;
+  /** Takes the place of the run's id in idempotency keys. */
+  keyPrefix?: string;
 };
 
 /** All that is known of a run. It is JSON, so continuing as new and retrying both mean starting from it. */
@@ -101,7 +103,7 @@ export type Retry = {
   fromStep?: string;
   /** Stands in for the arguments and timeout of `stepKey`, for one attempt. */
   override?: Override;
-  /** Waits for stopped children again without retrying them: the one that matters has its own retry. */
+  /** Waits for stopped children again, and retries nothing: the child that matters has its own retry. */
   leaveChildren?: boolean;
 };
 

@@ -1,7 +1,7 @@
 import { findMismatch } from './checks.js';
 import { environmentOf, valueAt } from './environment.js';
 import { StepFailure } from './failure.js';
-import { asText, isJsonObject, type Json, jsonBytes, readPath } from './json.js';
+import { asText, isJsonObject, type Json, type JsonObject, jsonBytes, presentEntries, readPath } from './json.js';
 import { limits, overLimit } from './limits.js';
 import type { Machine } from './machine.js';
 import { innerSteps } from './plan.js';
@@ -12,6 +12,7 @@ export type Verdict = { value?: Json; error?: RunError };
 
 /** Turns what an action gave into the step's value, by way of `shape`, `failIf` and `outputs`. */
 export function verdictOf(machine: Machine, frame: Frame, ending: Ending): Verdict {
+  countMeta(machine, frame);
   if ('raw' in ending) {
     const { shape } = machine.step(frame.stepId);
     const { raw } = ending;
@@ -44,6 +45,21 @@ function judge(machine: Machine, frame: Frame, own: { raw?: Json; result: Json }
   const { failIf } = step;
   if (!failIf || findMismatch(failIf.checks, environmentOf(machine, frame, own))) return { value };
   return { value, error: { category: failIf.category, message: asText(valueAt(machine, frame, failIf.message, own)) } };
+}
+
+export function readableMeta(machine: Machine, { stepId, meta }: Frame): JsonObject | undefined {
+  const { readMeta } = machine.step(stepId);
+  return meta && readMeta && presentEntries(readMeta.map((name) => [name, meta[name]]));
+}
+
+/** What an expression reads of an effect's `meta` stays in the state as its result does, also where it failed. */
+function countMeta(machine: Machine, frame: Frame): void {
+  const { meta } = frame;
+  const readable = machine.step(frame.stepId).action.kind === 'effect' && readableMeta(machine, frame);
+  if (!readable) return;
+  frame.meta = undefined;
+  measure(machine, readable, false);
+  frame.meta = meta;
 }
 
 function measure(machine: Machine, value: Json, alreadyCounted: boolean): void {

@@ -2,6 +2,7 @@ import type { Machine } from './machine.js';
 import { authoredId } from './plan.js';
 import type { LoopProgress, RunSummary, WaitingOn } from './protocol.js';
 import { currentRoot } from './run-control.js';
+import { stoppedChildren } from './steps/child.js';
 
 const maxWaitingOn = 8;
 
@@ -12,13 +13,21 @@ export function summarize(machine: Machine, paused: boolean): RunSummary {
   const era = currentRoot(machine)?.era ?? '';
   if (state.outcome) {
     const currentStep = state.outcome.error?.stepKey;
-    return { ...state.outcome, currentStep, waitingOn: [], loops, stops, era, cleanedUp: state.ending !== undefined };
+    const retryFacts = { cleanedUp: state.ending !== undefined, stoppedByChild: stoppedByChild(machine) };
+    return { ...state.outcome, currentStep, waitingOn: [], loops, stops, era, ...retryFacts };
   }
   const working = Object.values(state.effects).findLast(({ asks }) => !asks)?.request.stepKey;
   const waitingOn = waitingOnOf(machine);
   const status = working || state.agenda.length > 0 ? 'running' : 'waiting';
   const currentStep = working ?? waitingOn[0]?.stepKey ?? state.currentStep;
   return { status, currentStep, waitingOn, loops, stops, era, ...(paused && { paused }) };
+}
+
+function stoppedByChild(machine: Machine): RunSummary['stoppedByChild'] {
+  const body = machine.frame(`/${machine.plan.body.id}`);
+  const children = body ? stoppedChildren(machine, body) : [];
+  if (children.length === 0) return undefined;
+  return children.some(({ cleanedUp }) => cleanedUp) ? 'cleaned_up' : 'open';
 }
 
 function waitingOnOf(machine: Machine): WaitingOn[] {

@@ -49,7 +49,7 @@ export async function applySummary(
     const values = tx.db.updateTable('runValues').set({ output: encodeIfAny(output), state: null });
     await values.where('runId', '=', run.id).execute();
     await tx.db.deleteFrom('messages').where('runId', '=', run.id).execute();
-    await cancelChildren(tx, run, `Its parent run ${run.id} is ${status}.`);
+    await cancelChildren(tx, run, { reason: `Its parent run ${run.id} is ${status}.` });
   }
   await tellParent(tx, run);
 }
@@ -112,30 +112,39 @@ export async function tellParent(tx: Tx, run: RunRow): Promise<void> {
   await appendEvents(tx, parent, [event]);
   if (detached || isEnded(parent.status)) return;
   const outcome: Outcome = { status, error, output: decodeIfAny((await runValues(tx.db, run.id, ['output'])).output) };
-  await sendMessage(tx, parent, { type: 'child', childRef: run.parentRef, runId: run.id, stop: stops, outcome });
+  const news = { childRef: run.parentRef, runId: run.id, stop: stops, outcome, cleanedUp: hasCleanedUp(run) };
+  await sendMessage(tx, parent, { type: 'child', ...news });
+}
+
+/** Whether a retry would go on in a run whose `finally` has run: this one, or a child that stopped it. */
+export function hasCleanedUp(run: RunRow): boolean {
+  const { cleanedUp, stoppedByChild } = summaryOf(run);
+  return cleanedUp === true || stoppedByChild === 'cleaned_up';
 }
 
 export type CancelRequest = { reason: string; actor?: string; force?: boolean };
 
 /** A run that has ended stays as it is, though what it left open is cancelled. */
 export async function requestCancel(tx: Tx, run: RunRow, { reason, actor, force }: CancelRequest): Promise<void> {
-  if (isEnded(run.status)) return cancelChildren(tx, run, reason, true);
+  if (isEnded(run.status)) return cancelChildren(tx, run, { reason, force }, true);
   if (run.cancelRequested && !force) return;
   await updateRun(tx, run, { cancelRequested: 1 });
   await appendEvents(tx, run, [{ type: 'cancel_requested', detail: { payload: { reason, actor: actor ?? null } } }]);
   await sendMessage(tx, run, { type: 'cancel', reason, force });
+  // A step that an earlier cancel is stopping does not ask its child again.
+  if (force) await cancelChildren(tx, run, { reason, force }, true);
 }
 
 /** A detached child outlives a parent that completes. */
 async function cancelChildren(
   tx: Tx,
   run: RunRow,
-  reason: string,
+  cancel: CancelRequest,
   detachedToo = run.status !== 'completed',
 ): Promise<void> {
   const open = await childrenOf(tx.db, run.id).where('status', 'not in', ['completed', 'cancelled']).execute();
   for (const child of open) {
-    if (detachedToo || !decodeIfAny(child.parentStep)?.detached) await requestCancel(tx, child, { reason });
+    if (detachedToo || !decodeIfAny(child.parentStep)?.detached) await requestCancel(tx, child, cancel);
   }
 }
 
@@ -166,5 +175,5 @@ export async function closeLostRun(tx: Tx, run: RunRow, message: string): Promis
   const error = { category: 'terminated', message, retry: 'never' as const, stepKey: summary.currentStep };
   await saveState(tx, run, undefined);
   await applySummary(tx, run, { ...summary, status: 'failed', error, waitingOn: [], stops: summary.stops + 1 });
-  await cancelChildren(tx, run, `Its parent run ${run.id} was terminated.`);
+  await cancelChildren(tx, run, { reason: `Its parent run ${run.id} was terminated.` });
 }

@@ -10,6 +10,8 @@ import { Timers } from './timers.js';
 
 /** Short histories replay well within a workflow task's timeout. */
 const maxHistoryLength = 1200;
+/** Temporal does not count the payloads that are in the store, and a replay reads them all. */
+const maxHistoryChars = 32 * 1024 * 1024;
 /** Temporal fails a task that leaves 2,000 children pending. The outbox starts those past this number. */
 const maxChildrenInTask = 256;
 
@@ -42,6 +44,7 @@ export class Driver {
   private isYielding = false;
   /** Local activities and child starts under way, which an execution must not close on. */
   private unfinished = 0;
+  private historyChars = 0;
   private isHistoryLong = false;
   /** Once set, the state is frozen for the next execution, which joins its effects and sets its timers again. */
   private isContinuing = false;
@@ -102,6 +105,8 @@ export class Driver {
   private apply(event: RunEvent): void {
     if (this.isContinuing || this.ending) return;
     this.isAhead = true;
+    this.historyChars += JSON.stringify(event).length;
+    this.isHistoryLong ||= this.historyChars > maxHistoryChars;
     this.carryOut(this.interpreter.apply(event, this.now));
   }
 

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { storedStateChars } from '../support/graph-store.js';
 import { useService } from '../support/service.js';
 import { post, runsOn } from './runs.js';
 
@@ -66,6 +67,21 @@ describe('data', () => {
       { id: 'loop', repeat: 1000, steps: [{ id: 'big', shell: letters(8 * MiB - 100) }] },
     ]);
     expect(errorJson).toMatchObject({ category: 'output_too_large', path: 'loop[8].big', message: naming(/64 MiB/) });
+  });
+
+  test('what failed steps gave is not held on to, and a long history of it is left behind', async () => {
+    const noisy = { id: 'noisy', shell: `${letters(4 * MiB)}; ${letters(MiB)} >&2; exit 1` };
+    const runId = await start([{ each: 'range(40)', max_failures: 40, steps: [noisy] }, { fail: 'Keeps its state.' }]);
+    expect((await stopped(runId)).errorJson.message).toBe('Keeps its state.');
+    expect(await storedStateChars(service, runId)).toBeLessThan(MiB);
+    const { events } = await temporal().workflow.getHandle(runId).fetchHistory();
+    expect(events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId).toBeTruthy();
+  });
+
+  test('standard error that an expression reads counts as a result', async () => {
+    const steps = [{ id: 'noisy', shell: `${letters(MiB)} >&2` }, { set: '${{ size(meta.noisy.stderr) }}' }];
+    expect((await run(steps)).outputJson).toBe(MiB);
+    expect((await run([{ repeat: 70, steps }])).errorJson).toMatchObject({ message: naming(/64 MiB/) });
   });
 
   test('64 steps at once may each take 200 KB', async () => {

@@ -4,21 +4,31 @@ import { Kysely, PostgresDialect, SqliteDialect } from 'kysely';
 import pg from 'pg';
 import type { TestService } from './service.js';
 
-/** The tables of the service's store in which some row holds one of the texts. */
-export async function tablesMentioning(service: TestService, ...texts: string[]): Promise<string[]> {
+type Db = Kysely<Record<string, Record<string, unknown>>>;
+
+function readStore<T>(service: TestService, read: (db: Db) => Promise<T>): Promise<T> {
   const connectionString = service.env.HOLDFAST_DATABASE_URL;
   const dialect = connectionString
     ? new PostgresDialect({ pool: new pg.Pool({ connectionString }) })
     : new SqliteDialect({ database: new Sqlite(join(service.home, 'holdfast.db'), { readonly: true }) });
-  const db = new Kysely<Record<string, Record<string, unknown>>>({ dialect });
-  try {
+  const db: Db = new Kysely({ dialect });
+  return read(db).finally(() => db.destroy());
+}
+
+/** The tables of the service's store in which some row holds one of the texts. */
+export function tablesMentioning(service: TestService, ...texts: string[]): Promise<string[]> {
+  return readStore(service, async (db) => {
     const tables = [];
     for (const { name } of await db.introspection.getTables()) {
       const cells = (await db.selectFrom(name).selectAll().execute()).flatMap(Object.values).map(String);
       if (cells.some((cell) => texts.some((text) => cell.includes(text)))) tables.push(name);
     }
     return tables;
-  } finally {
-    await db.destroy();
-  }
+  });
+}
+
+/** The size of the state from which a failed run would be retried. */
+export async function storedStateChars(service: TestService, runId: string): Promise<number> {
+  const values = (db: Db) => db.selectFrom('runValues').select('state').where('runId', '=', runId);
+  return ((await readStore(service, (db) => values(db).executeTakeFirstOrThrow())).state as string).length;
 }

@@ -9,7 +9,9 @@ export function addDefinitionCommands(program: Command): void {
     .action(async (options) => (await import('../catalog.js')).listCatalog(options));
   program
     .command('validate')
-    .description('check definitions, Agents and user tools offline; files given together resolve each other as children')
+    .description(
+      'check definitions, Agents and user tools offline; files given together resolve each other as children',
+    )
     .argument('<files...>')
     .option('--json', 'print JSON')
     .action(async (files, options) => (await import('../validate.js')).validate(files, options));

@@ -5,6 +5,7 @@ import { checkField } from '../field-descriptor.js';
 import type { ParsedSource } from '../source.js';
 import { type Compilation, Expressions } from './expressions.js';
 import { refuseMisreadings } from './misreadings.js';
+import { ownMeta } from './names.js';
 import { type Position, readOutline } from './outline.js';
 import { type Param, pipelineSchema } from './schema.js';
 import { sequence } from './steps.js';
@@ -50,9 +51,26 @@ export function compilePipeline(source: ParsedSource, diagnostics: Diagnostics):
     plan.usesScratchDir = true;
   }
   const handled = handledWaits(compilation);
-  for (const step of allSteps(plan)) if (handled.has(step.id)) delete step.failIf;
+  const metaReads = metaReadsOf(compilation);
+  for (const step of allSteps(plan)) {
+    if (handled.has(step.id)) delete step.failIf;
+    const read = metaReads.get(step.id);
+    if (read) step.readMeta = [...read];
+  }
   warnOfOptionalParams(compilation);
   return plan;
+}
+
+/** By step id, the fields of its action's `meta` that expressions read. */
+function metaReadsOf({ uses, outline }: Compilation): Map<string, Set<string>> {
+  const reads = new Map<string, Set<string>>();
+  for (const { path } of uses) {
+    const [root, id = '', field] = path;
+    const step = root === 'meta' && outline.byId.get(id);
+    const fields = step ? ownMeta(step).filter((name) => name === (field ?? name)) : [];
+    for (const name of fields) reads.set(id, (reads.get(id) ?? new Set<string>()).add(name));
+  }
+  return reads;
 }
 
 function fieldOf({ type, required = false, ...rest }: Param): Field {

@@ -150,11 +150,14 @@ function resultProblem(outer: OutlineStep, path: string[]): string | undefined {
   return form.includes(field) ? undefined : `The result of "${step.id}" has no field "${field}". ${hint(field, form)}`;
 }
 
-function metaProblem({ id, type }: OutlineStep, [field]: string[]): string | undefined {
-  const own = type === 'shell' ? ['exit_code', 'stderr'] : type === 'each' ? ['failures'] : [];
-  const fields = ['status', 'attempt', 'error', ...own];
+export function ownMeta({ type }: OutlineStep): string[] {
+  return type === 'shell' ? ['exit_code', 'stderr'] : type === 'each' ? ['failures'] : [];
+}
+
+function metaProblem(step: OutlineStep, [field]: string[]): string | undefined {
+  const fields = ['status', 'attempt', 'error', ...ownMeta(step)];
   if (field === undefined || fields.includes(field)) return undefined;
-  return `meta.${id} has no field "${field}". ${didYouMean(field, fields)}`;
+  return `meta.${step.id} has no field "${field}". ${didYouMean(field, fields)}`;
 }
 
 function bindRun(field: string | undefined, { section }: Position): CelBinding {

@@ -1,8 +1,9 @@
 import type { EffectRequest, EffectResult, NextTurn } from '../effect.js';
 import { environmentOf, idempotencyKeyOf } from '../environment.js';
 import { evaluateAroundSealed, literal } from '../expression.js';
-import { StepFailure } from '../failure.js';
+import { type StepError, StepFailure } from '../failure.js';
 import type { JsonObject } from '../json.js';
+import { limits } from '../limits.js';
 import type { Machine } from '../machine.js';
 import type { ActionOf } from '../plan.js';
 import { shownArgs } from '../shown-args.js';
@@ -56,7 +57,7 @@ function request(machine: Machine, frame: Frame, call: Call): void {
   const turn = progress.turn === 0 ? '' : `/${progress.turn}`;
   const ref = attemptRef(frame) + turn;
   // The turns of a new attempt are new calls, however alike their numbers.
-  const idempotencyKey = idempotencyKeyOf(machine, frame) + (turn && `#${frame.attempt}${turn}`);
+  const idempotencyKey = idempotencyKeyOf(machine, frame) + (turn && `#${frame.attempt}${frame.take}${turn}`);
   const timeoutMs = frame.deadline && Math.max(1, frame.deadline - machine.now);
   const full = { ...call, ...machine.placeOf(frame), ref, attempt: frame.attempt, idempotencyKey, timeoutMs };
   progress.running = ref;
@@ -69,8 +70,9 @@ function takeResult(machine: Machine, frame: Frame, result: EffectResult): Endin
   progress.running = undefined;
   if (result.status !== 'continues') {
     frame.meta = result.meta;
-    if (result.status === 'succeeded') frame.evidence = result.evidence;
-    return result.status === 'succeeded' ? { raw: result.value } : { error: result.error, partial: result.value };
+    if (result.status === 'failed') return { error: withinReach(result.error), partial: result.value };
+    frame.evidence = result.evidence;
+    return { raw: result.value };
   }
   progress.next = result;
   const { until, wait } = result.pause ?? {};
@@ -83,6 +85,13 @@ function takeResult(machine: Machine, frame: Frame, result: EffectResult): Endin
     openWait(machine, frame, { ...wait, ...progress.wait, recurs: !wait.gate });
   }
   return undefined;
+}
+
+/** The other side names the wait, and some send a timestamp where seconds are meant. */
+function withinReach(error: StepError): StepError {
+  if ((error.retryAfterMs ?? 0) <= limits.retryAfterMs) return error;
+  const message = `${error.message} It asks for a wait of more than a day, so no automatic retry follows.`;
+  return { ...error, message, retry: error.retry ?? 'manual', retryAfterMs: undefined };
 }
 
 function takeTurn(machine: Machine, frame: Frame, resumedWith?: JsonObject): Ending | undefined {

@@ -1,3 +1,4 @@
+import { longestMs } from '../duration.js';
 import { durationAt, valueAt } from '../environment.js';
 import { StepFailure } from '../failure.js';
 import { type Json, preview } from '../json.js';
@@ -12,6 +13,11 @@ export const sleep: StepKind<ActionOf<'sleep'>> = {
     if (duration && sleepMs === undefined) throw new StepFailure('expression_error', 'The time to sleep is absent.');
     const at = until ? instantOf(valueAt(machine, frame, until)) : machine.now + (sleepMs ?? 0);
     if (at <= machine.now) return { raw: null };
+    if (at > machine.now + longestMs)
+      throw new StepFailure(
+        'expression_error',
+        `\`until\` is more than 100 years away: ${new Date(at).toISOString()}.`,
+      );
     machine.setTimer(frame, 'sleep', at);
     return { input: { until: new Date(at).toISOString() } };
   },

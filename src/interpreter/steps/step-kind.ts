@@ -30,6 +30,8 @@ export interface StepKind<A extends Action> {
   proceed?(machine: Machine, frame: Frame, action: A): Ending | undefined;
   /** Asks for outside work to stop. True means that news of it will come. */
   stop?(machine: Machine, frame: Frame): boolean;
+  /** An automatic retry is coming, the step's own or that of a step around it. */
+  prepareRetry?(machine: Machine, frame: Frame): void;
 }
 
 export function isEnding(step: Ending | Pending): step is Ending {

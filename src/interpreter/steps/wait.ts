@@ -31,6 +31,10 @@ export const wait: StepKind<WaitAction> = {
     closeWait(machine, frame, frame.stop?.error.category === 'timeout' ? 'timed_out' : 'cancelled');
     return true;
   },
+
+  prepareRetry(machine, frame) {
+    machine.commands.push({ type: 'expectWait', waitId: placeRef(frame) });
+  },
 };
 
 type Opening = Pick<OpenWait, 'waitId' | 'round' | 'outcomes' | 'authorizedHandles' | 'gate' | 'recurs'>;

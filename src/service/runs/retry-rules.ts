@@ -3,6 +3,7 @@ import { authoredId, innerSteps, type Plan } from '../../interpreter/plan.js';
 import { isStopped } from '../../interpreter/state.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
+import { hasCleanedUp } from '../../store/run-transitions.js';
 import { awaitingParentId, findRun, slotOf, summaryOf } from '../../store/runs.js';
 import type { Db } from '../../store/store.js';
 import type { AttemptRow, RunRow } from '../../store/tables.js';
@@ -62,8 +63,9 @@ export function runObstacle(run: RunRow, ancestors: RunRow[]): Obstacle | undefi
 }
 
 export function cleanUpObstacle(run: RunRow): Obstacle | undefined {
-  const message = `The \`finally\` steps of run ${run.id} have run, so what its steps built may be gone. Resume it with from_step, or with force.`;
-  return summaryOf(run).cleanedUp ? { reasonCode: 'cleaned_up', message } : undefined;
+  const whose = summaryOf(run).cleanedUp ? 'run' : 'a child of run';
+  const message = `The \`finally\` steps of ${whose} ${run.id} have run, so what its steps built may be gone. Resume it with from_step, or with force.`;
+  return hasCleanedUp(run) ? { reasonCode: 'cleaned_up', message } : undefined;
 }
 
 export function unsafeObstacle(stepKey: string | undefined, error: StepError | undefined): Obstacle | undefined {

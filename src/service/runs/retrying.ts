@@ -1,4 +1,4 @@
-import { authoredId, innerSteps, type Plan } from '../../interpreter/plan.js';
+import type { Plan } from '../../interpreter/plan.js';
 import { isStopped, type Retry } from '../../interpreter/state.js';
 import { attemptOfError, latestAttempt } from '../../store/attempts.js';
 import { decodeIfAny } from '../../store/json-text.js';
@@ -23,6 +23,7 @@ import {
   stepObstacle,
   unsafeObstacle,
 } from './retry-rules.js';
+import { rewindTarget } from './rewinding.js';
 import { requireFreeSlot } from './starting.js';
 
 export interface Retrying {
@@ -49,8 +50,9 @@ export async function retryRun(service: Service, request: Request, retrying: Ret
     await reopen(tx, run, retry, by);
     let child = run;
     for (const parent of ancestors) {
-      if (!isStopped(parent.status)) break;
-      if (!retrying.force) refuse(cleanUpObstacle(parent));
+      const { stoppedByChild, cleanedUp } = summaryOf(parent);
+      if (!isStopped(parent.status) || !stoppedByChild) break;
+      if (cleanedUp && !retrying.force) refuse(cleanUpObstacle(parent));
       const { plan } = await getRevision(tx.db, parent.revisionId);
       const stepKey = bodyStep(plan, decodeIfAny(child.parentStep)?.stepKey);
       await reopen(tx, parent, { stepKey, leaveChildren: true }, by);
@@ -93,7 +95,7 @@ async function retryOf(
   requireAttemptNumber(latest, expectedAttempt);
   refuse(ofRun);
   if (retrying.stepKey === undefined || fromStep !== undefined) refuse(unsafeObstacle(step, error));
-  if (fromStep !== undefined) return { fromStep: await rewindTarget(tx, run, plan, fromStep) };
+  if (fromStep !== undefined) return { fromStep: await rewindTarget(tx.db, run, plan, fromStep, retrying.force) };
   const isForcedOn = retrying.force && summaryOf(run).cleanedUp && retrying.stepKey === undefined;
   if (step !== undefined && !isForcedOn) refuse(stepObstacle(run, plan, latest));
   if (!retrying.force) refuse(cleanUpObstacle(run));
@@ -105,27 +107,6 @@ async function retryOf(
 
 function bodyStep(plan: Plan, stepKey: string | undefined): string | undefined {
   return stepKey !== undefined && isBodyStep(plan, stepKey) ? stepKey : undefined;
-}
-
-async function rewindTarget(tx: Tx, run: RunRow, plan: Plan, fromStep: string): Promise<string> {
-  const body = innerSteps(plan.body);
-  const loopStarts = body.flatMap(({ action }) =>
-    action.kind === 'check' && typeof action.onMismatch === 'object' ? action.onMismatch.target : [],
-  );
-  const steps = body.filter(({ id, corridor }) => !corridor || loopStarts.includes(id));
-  const step = steps.find(({ id }) => authoredId(id) === fromStep);
-  if (!step) {
-    const choices = steps.map(({ id }) => authoredId(id));
-    throw new Refusal(
-      'invalid_request',
-      `from_step must be a top-level step, and of a loop its first: ${choices.slice(0, 50).join(', ')}.`,
-    );
-  }
-  if (await latestAttempt(tx.db, run.id, fromStep)) return step.id;
-  throw new Refusal(
-    'invalid_request',
-    `The run never reached "${fromStep}". from_step repeats steps; it cannot skip ahead.`,
-  );
 }
 
 function refuse(obstacle: Obstacle | undefined): void {
