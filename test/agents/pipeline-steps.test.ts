@@ -241,6 +241,19 @@ describe('dispatch', () => {
     expect(calls.map(({ text }) => text.match(/Item/g)?.length)).toEqual([1, 2, 3]);
   });
 
+  test('gives the tool calls of a list that starts over idempotency keys of their own', async () => {
+    const instructions = unique('instructions');
+    const connections = [{ name: 'desk', tools: ['identify'], allow: ['identify'] }];
+    const { handle } = await crew.agent({ instructions, connections });
+    const calls = model.script(instructions, ({ results }) => (results.length === 0 ? callTool('identify') : 'Done.'));
+    const inner = { branch: [{ if: 'true', steps: [{ dispatch: handle, task: 'Go.' }] }] };
+    await run([{ each: [1], retry: { attempts: 2, delay: 0 }, steps: [inner, { fail: 'Again.' }] }]);
+    const keys = calls
+      .flatMap(({ results }) => results)
+      .map((text) => JSON.parse(text).meta['holdfast/idempotencyKey']);
+    expect([keys.length, new Set(keys).size]).toEqual([2, 2]);
+  });
+
   test('is not misled by secrets that are parts of the words that it acts on', async () => {
     const instructions = unique('instructions');
     const { handle } = await crew.agent({ instructions, connections: [{ name: 'desk', tools: ['echo'] }] });
