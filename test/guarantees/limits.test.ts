@@ -137,6 +137,13 @@ describe('work', () => {
     expect(JSON.stringify(await service.pm('test_definition', { definitionJson }))).toMatch(/limit of 16 levels/);
   });
 
+  test('more children than one task may start all run', async () => {
+    const name = await save([{ set: 'done' }]);
+    const inner = { each: 'range(60)', concurrency: 60, steps: [{ call: name }] };
+    const { outputJson } = await run([{ each: 'range(7)', concurrency: 7, steps: [inner] }]);
+    expect(outputJson.flat()).toEqual(Array(420).fill('done'));
+  });
+
   test('more timers than a history holds all fire', async () => {
     const inner = { each: 'range(50)', concurrency: 50, steps: [{ sleep: '200ms' }] };
     const { status } = await run([{ each: 'range(32)', concurrency: 32, steps: [inner] }]);

@@ -125,12 +125,22 @@ describe.concurrent('a turn', () => {
   test.each([
     [[{ say: 'Half', stop: 'max_tokens' }], {}, 'output_truncated', /token limit/],
     [[{ say: 'No.', stop: 'refusal' }], {}, 'model_refused', /refused/],
+    [[{ sayKiB: 100 * 1024 }], {}, 'output_too_large', /8 MiB/],
     [[], {}, 'output_empty', /without a word/],
     [[{ hang: true }], { maxRuntimeSeconds: 1 }, 'budget_exhausted', /1 s/],
     [[], { launcherConfigKey: 'broken' }, 'coding_agent_failed', /code 3: [^\ufffd]*please log in/],
   ])('%j with %j fails as %s', async (steps, fields, category, cause) => {
     const run = await flows.start([coding(steps, fields)]);
     expect(run).toMatchObject({ status: 'blocked', errorJson: { category, message: expect.stringMatching(cause) } });
+  });
+
+  test('an answer larger than a Temporal payload reaches the next step whole', async () => {
+    const stdin = '${steps.s.outputs.input.payload.message}';
+    const definition = JSON.parse(
+      definitionOf([coding([{ sayKiB: 3 * 1024 }]), tool('count', 'command', 'run', { command: 'wc -c', stdin })]),
+    );
+    definition.workflow.outputMappings.s = '${steps.s.outputs.session}';
+    expect(Number((await flows.outputs(JSON.stringify(definition))).count.stdout)).toBe(3 * 1024 * 1024);
   });
 
   test('an agent that is not installed refuses the start', async () => {

@@ -6,6 +6,7 @@ import { tablesMentioning } from '../support/graph-store.js';
 import { mockMcpStdio } from '../support/mock-mcp.js';
 import { callTool, httpError, useMockModel } from '../support/mock-model.js';
 import { mockReview } from '../support/mock-review.js';
+import { isAlive } from '../support/processes.js';
 import { useService } from '../support/service.js';
 import { until } from '../support/until.js';
 import {
@@ -438,6 +439,23 @@ describe.concurrent('a writer and a reviewer in a loop', () => {
     for (const sessionUlid of [outputs.writerSessionUlid, outputs.reviewerSessionUlid])
       expect(await readSession(sessionUlid)).toMatchObject({ worktreePath: source.worktreePath, lastTurn: { seq: 2 } });
   });
+});
+
+test('a crash during a checkout ends git, and the launch then gets a whole worktree', async () => {
+  const cwd = initRepository(join(service.home, 'slow'));
+  const pidFile = join(service.home, 'filter.pid');
+  writeFileSync(join(cwd, '.git/info/attributes'), '* filter=slow\n');
+  git(cwd, 'config', 'filter.slow.smudge', `test -e '${pidFile}' && exec cat; echo $$ > '${pidFile}'; exec sleep 600`);
+  const steps = [launch('s', { run: false }), shell('read', sessionOf('s'), 'cat src/answer.txt; git status -s')];
+  const workflowKey = await flows.save(definitionOf(steps));
+  const { run } = await (await service.connect({ transport: 'stdio', cwd })).pm('start', { workflowKey });
+  const pid = await until(() => existsSync(pidFile) && Number(readFileSync(pidFile, 'utf8')));
+  await service.kill9();
+  await until(() => !isAlive(pid));
+  await service.start();
+
+  expect((await flows.stopped(run.runUlid)).outputJson).toMatchObject({ read: { stdout: '41\n' } });
+  expect(git(cwd, 'worktree', 'list').split('\n')).toHaveLength(2);
 });
 
 test('retention takes a session with the last run that used it', async () => {

@@ -69,6 +69,7 @@ async function takeTurn({ params: { sessionId, prompt }, client }) {
     if (step.write) writeFileSync(step.write, step.text ?? '');
     if (step.call) await callTool(step);
     for (const character of step.say ?? (step.sayVariable ? process.env[step.sayVariable] : '')) await say(character);
+    for (let said = 0; said < step.sayKiB; said += 64) await say('x'.repeat(64 * 1024));
     if (step.crash) {
       console.error('segmentation fault');
       process.exit(139);
