@@ -3,7 +3,7 @@ import { Context } from '@temporalio/activity';
 import type { Store } from '../store/store.js';
 import type { Activities, EffectReply } from './contract.js';
 import type { EffectRunner } from './effect-runner.js';
-import { type Execution, loadRun, syncRun } from './run-sync.js';
+import { type Execution, loadRun, saveLastSignals, syncRun } from './run-sync.js';
 
 const quickLaneMs = 100;
 const askAgainMs = 200;
@@ -13,6 +13,7 @@ export function createActivities(store: Store, home: string, runner: EffectRunne
   return {
     loadRun: (claim) => timed(loadRun(store, home, execution(), claim)),
     syncRun: (report) => timed(syncRun(store, execution(), report)),
+    saveLastSignals: ({ signals }) => saveLastSignals(store, execution(), signals),
     default: ({ request }) => timed(within(quickLaneMs, runner.join(execution(), request))),
     async runEffect(request) {
       const context = Context.current();

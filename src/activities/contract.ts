@@ -45,6 +45,8 @@ export interface Activities {
   loadRun(claim: Local<{ runId: string; epoch: number; continuedFrom?: string }>): Promise<Timed<Loaded | Closed>>;
   /** Stores what has happened since the last report, and fetches the run's messages. */
   syncRun(report: Local<Report>): Promise<Timed<Synced | Closed>>;
+  /** Stores the signals that Temporal has acknowledged since the run ended. A retry may still need them. */
+  saveLastSignals(call: Local<{ signals: RawSignal[] }>): Promise<void>;
   /**
    * Starts the effect unless the journal knows it, and gives it a moment to finish. It serves every activity type that
    * is not listed here, so that each step can be an activity type of its own.

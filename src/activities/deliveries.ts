@@ -73,7 +73,9 @@ export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): 
   const isPast = action === wakeUp && (await latestAttempt(tx.db, run.id, stepKey))?.status === 'completed';
   const isCutShort = wait?.status === 'timed_out' || wait?.status === 'cancelled';
   const isReopening = isCutShort && (await isRetryOnItsWay(tx, run));
-  const mayOpen = isReopening || (!isEnded(run.status) && !isPast && (!wait || wait.recurs === 1));
+  // The sender of a signal cannot be told to send it again after a retry.
+  const mayGoOn = !isEnded(run.status) || (run.status === 'failed' && callback.kind === 'signal');
+  const mayOpen = isReopening || (mayGoOn && !isPast && (!wait || wait.recurs === 1));
   const isOpen = wait?.status === 'waiting';
   const earlier = isOpen ? undefined : await earlierDelivery(tx, run, waitId, mayOpen ? undefined : wait);
   if (earlier?.hash === hash && (earlier.round !== null || mayOpen)) return { is: 'duplicate', delivery: earlier };

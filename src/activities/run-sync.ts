@@ -14,7 +14,7 @@ import type { RunRow } from '../store/tables.js';
 import { expectWait } from '../store/waits.js';
 import { cancelChild, startChild } from './child-changes.js';
 import type { Closed, Loaded, Report, Startable, Synced } from './contract.js';
-import { receiveSignal } from './signals.js';
+import { type RawSignal, receiveSignal } from './signals.js';
 import { closeWait, openWait } from './wait-changes.js';
 
 /** A run, and the Temporal execution that asks on its behalf. */
@@ -96,6 +96,15 @@ export function syncRun(store: Store, { runId, executionId }: Execution, report:
     if (isEnded(run.status)) return { is: 'ended', summary: summaryOf(run) };
     if (isCurrent && messages.length === 0) await leaveOutbox(tx, run);
     return { is: 'synced', messages, children, isCurrent };
+  });
+}
+
+export function saveLastSignals(store: Store, { runId, executionId }: Execution, signals: RawSignal[]): Promise<void> {
+  return store.write(async (tx) => {
+    const run = await lockRun(tx, runId);
+    // A run that has been retried has no execution until this one has closed.
+    if (!run || (run.executionId ?? executionId) !== executionId) return;
+    for (const signal of signals) await receiveSignal(tx, run, signal, summaryOf(run).era);
   });
 }
 

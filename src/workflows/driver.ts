@@ -168,8 +168,11 @@ export class Driver {
       .then((reply) => {
         this.isReporting = false;
         this.now = Math.max(this.now, reply.at);
-        if (reply.is !== 'synced') this.ending = reply;
-        else {
+        if (reply.is !== 'synced') {
+          // The store may have refused the report, and takes no signal twice.
+          inbox.signals.unshift(...outside.signals);
+          this.ending = reply;
+        } else {
           for (const child of reply.children) this.startChild(child);
           if (isContinuing && reply.isCurrent) this.ending = { is: 'continues' };
           for (const message of reply.messages) this.apply({ type: 'message', ...message });

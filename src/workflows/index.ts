@@ -53,22 +53,24 @@ export default async function holdfastRun(input: WorkflowInput | undefined): Pro
   return CancellationScope.nonCancellable(async () => {
     const claim = { runId: String(input?.runId), epoch: Number(input?.epoch) };
     const loaded = await local('Load the run').loadRun({ local: true, ...claim, continuedFrom });
-    if (loaded.is !== 'loaded') return close(loaded, root);
+    if (loaded.is !== 'loaded') return close(loaded, root, inbox);
     driver = new Driver(loaded, inbox, CancellationScope.current());
     const ending = await driver.run(missedWake);
-    if (ending.is !== 'continues') return close(ending, root);
+    if (ending.is !== 'continues') return close(ending, root, inbox);
     return makeContinueAsNewFunc<typeof holdfastRun>({ workflowTaskTimeout })({ ...claim, carried: inbox });
   });
 }
 
-async function close(closed: Closed, root: CancellationScope): Promise<Json> {
+async function close(closed: Closed, root: CancellationScope, { signals }: Inbox): Promise<Json> {
+  // Temporal records a cancel only if it was asked for one, and the outbox may not have got that far yet.
+  if (closed.is === 'ended' && closed.summary.status === 'cancelled' && !root.consideredCancelled)
+    await condition(() => root.consideredCancelled, '5s');
+  while (signals.length > 0) await local('Save signals').saveLastSignals({ local: true, signals: signals.splice(0) });
   if (closed.is === 'superseded') throw failure(closed.reason, 'superseded');
   const { summary } = closed;
   showSummary(summary);
   if (summary.status === 'completed') return { status: summary.status, output: summary.output ?? null };
   if (summary.status === 'failed') throw failure(stopReason(summary), summary.error?.category);
-  // Temporal records a cancel only if it was asked for one, and the outbox may not have got that far yet.
-  if (!root.consideredCancelled) await condition(() => root.consideredCancelled, '5s');
   throw new CancelledFailure(stopReason(summary));
 }
 
