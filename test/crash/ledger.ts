@@ -13,7 +13,13 @@ export interface Entry {
   status?: string;
 }
 
-type Executions = { started: number; ended: number; overlapped?: boolean; lastPid?: string };
+type Executions = {
+  idempotencyKeys: Set<string>;
+  started: number;
+  ended: number;
+  overlapped?: boolean;
+  lastPid?: string;
+};
 
 /** What really happened, as third parties and callers saw it. Steps are keyed `<run id>:<path>`. */
 export class Ledger {
@@ -28,8 +34,8 @@ export class Ledger {
     for (const file of [commandLog, lingerFile]) writeFileSync(join(this.folder, file), '');
   }
 
-  noteRequest(key: string): void {
-    this.requests.push(`${key} start`, `${key} end`);
+  noteRequest(runId: string, idempotencyKey: string): void {
+    this.requests.push(`${runId} ${idempotencyKey} start`, `${runId} ${idempotencyKey} end`);
   }
 
   noteInput(key: string, input: string): void {
@@ -40,12 +46,17 @@ export class Ledger {
     const linesOf = (file: string) => readFileSync(join(this.folder, file), 'utf8').split('\n').filter(Boolean);
     const toolCalls = readdirSync(this.folder)
       .filter((file) => file.includes(':'))
-      .flatMap((key) => linesOf(key).map((line) => `${key} ${line === 'started' ? 'start' : 'end'}`));
+      .flatMap((key) =>
+        linesOf(key).map((line) => `${key.split(':')[0]} ${key} ${line === 'started' ? 'start' : 'end'}`),
+      );
     const byKey = new Map<string, Executions>();
     for (const line of [...linesOf(commandLog), ...this.requests, ...toolCalls]) {
-      const [key, what, pid] = line.split(' ');
-      const seen = byKey.get(key) ?? { started: 0, ended: 0 };
+      const [runId, idempotencyKey, what, pid] = line.split(' ');
+      // A child's idempotency keys do not begin with its id.
+      const key = `${runId}:${idempotencyKey.split(':')[1]}`;
+      const seen = byKey.get(key) ?? { idempotencyKeys: new Set(), started: 0, ended: 0 };
       byKey.set(key, seen);
+      seen.idempotencyKeys.add(idempotencyKey);
       if (what === 'start') Object.assign(seen, { started: seen.started + 1, lastPid: pid });
       else Object.assign(seen, { ended: seen.ended + 1, overlapped: seen.overlapped || pid !== seen.lastPid });
     }
@@ -66,8 +77,13 @@ export class Ledger {
     };
     const check = (holds: unknown, violation: string) => holds || this.violations.push(violation);
 
-    for (const [key, { started, overlapped }] of executions) {
+    const keysInUse = new Set<string>();
+    for (const [key, { idempotencyKeys, started, overlapped }] of executions) {
       const attempts = attemptsAt(key);
+      const [idempotencyKey, another] = idempotencyKeys;
+      check(!another, `changed key: ${key} ran as ${idempotencyKey} and ${another}`);
+      check(!keysInUse.has(idempotencyKey), `shared key: ${key} ran as ${idempotencyKey}, as did another step`);
+      keysInUse.add(idempotencyKey);
       check(attempts.length > 0, `hidden: ${key} ran and is not on record`);
       check(!overlapped, `overlapped: ${key} went on after it was started again`);
       if (!key.includes('once_') || attempts.length === 0) continue;
@@ -88,7 +104,8 @@ export class Ledger {
           check(executions.get(key)?.ended, `false success: ${key} did not run to its end`);
         // A cancelled run takes a result that its interpreter never saw from the journal, where `outputs` is not applied.
         const said = output?.said ?? (entry.cancel ? output?.stdout : undefined) ?? output;
-        if (kind === 'command') check(said === key, `wrong result: ${key} has ${JSON.stringify(output)}`);
+        if (kind === 'command')
+          check(executions.get(key)?.idempotencyKeys.has(said), `wrong result: ${key} has ${JSON.stringify(output)}`);
         if (kind !== 'wait' && kind !== 'gate') continue;
         const used = output.comment ?? output.payload.sender;
         check(this.inputs.get(key)?.has(used), `wrong input: ${key} used ${used}, which was not acknowledged`);

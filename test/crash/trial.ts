@@ -73,8 +73,8 @@ export async function crashTrial(options: TrialOptions) {
 
   for (const path of ['/work', '/subscribe']) {
     thirdParty.routes[path] = async ({ path: url, headers, body }, response) => {
-      ledger.noteRequest(headers['idempotency-key'] as string);
-      const { run, wait, url: callbackUrl } = JSON.parse(body || '{}');
+      const { run, wait, url: callbackUrl } = JSON.parse(body);
+      ledger.noteRequest(run, headers['idempotency-key'] as string);
       if (callbackUrl) callers.callBack(`${run}:${wait}`, callbackUrl, dice.for(ledger.inputs.size));
       await sleep(Number(url.split('ms=')[1] ?? 0));
       sendJson(response, {});

@@ -8,11 +8,15 @@ export const lingerFile = 'linger';
 
 /** Definitions by name. Every effect leaves a mark in `folder` or at `url`, outside the service. */
 export function workloadsOf(folder: string, url: string): Record<string, Json> {
-  const mark = (what: string) => `echo "$HOLDFAST_IDEMPOTENCY_KEY ${what} $$" >> ${join(folder, commandLog)}`;
+  const mark = (what: string) =>
+    `echo "$HOLDFAST_RUN_ID $HOLDFAST_IDEMPOTENCY_KEY ${what} $$" >> ${join(folder, commandLog)}`;
   const script = (work: string) => `${mark('start')}; ${work}; ${mark('end')}; printf %s "$HOLDFAST_IDEMPOTENCY_KEY"`;
   const once = (name: string, work = 'true') => ({ id: `once_${name}`, shell: script(work) });
   const safe = (name: string, work = 'true') => ({ id: `safe_${name}`, shell: script(work), idempotent: true });
-  const request = (id: string, method: string, ms: number) => ({ id, http: { method, url: `${url}/work?ms=${ms}` } });
+  const request = (id: string, method: string, ms: number) => ({
+    id,
+    http: { method, url: `${url}/work?ms=${ms}`, json: { run: '${{ run.id }}' } },
+  });
   const tool = (name: string, ms: number) => {
     const id = `once_${name}`;
     return { id, tool: 'mock.work', with: { file: join(folder, `\${{ run.id }}:${id}`), ms } };
