@@ -1,12 +1,12 @@
-FROM node:22-bookworm AS build
+FROM node:26-slim AS build
 WORKDIR /app
 COPY package.json package-lock.json ./
 # Without --ignore-scripts, npm would start the build before the sources are here.
-RUN npm ci --ignore-scripts --no-audit --no-fund && npm rebuild better-sqlite3
+RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
 RUN node scripts/build.mjs && npm prune --omit=dev --ignore-scripts
 
-FROM node:22-bookworm-slim
+FROM node:26-slim
 # Steps run their commands in this image. Add what yours need in an image built from it.
 RUN apt-get update \
   && apt-get install -y --no-install-recommends ca-certificates curl git procps \

@@ -5,7 +5,6 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
@@ -13,7 +12,7 @@ import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/
 import { credentialsFile } from '../dist/host/credentials.js';
 import { serviceFile } from '../dist/host/service-record.js';
 
-const cliPath = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+const cliPath = join(import.meta.dirname, '../dist/cli/main.js');
 const ownEnv = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|HOLDFAST_(?!TEMPORAL_BIN))/.test(name));
 
 export async function until(condition) {

@@ -1,20 +1,11 @@
 // Compiles src/ to dist/ and bundles the workflow. Types are checked by `npm run typecheck`.
+import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import {
-  chmodSync,
-  cpSync,
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
-process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+process.chdir(join(import.meta.dirname, '..'));
 
 const bundleFile = 'dist/workflow-bundle.js';
 
@@ -38,26 +29,9 @@ async function whenChanged(name, inputs, make) {
 
 const outputOf = (file) => file.replace(/^src/, 'dist').replace(/\.tsx?$/, '.js');
 
-/** File by file, which `verbatimModuleSyntax` makes safe, and which is many times faster than loading every type. */
-async function compile() {
-  const { default: ts } = await import('typescript');
-  const config = JSON.parse(readFileSync('tsconfig.json', 'utf8'));
-  const compilerOptions = {
-    ...config.compilerOptions,
-    module: 'ESNext',
-    incremental: false,
-    tsBuildInfoFile: undefined,
-  };
-  const changedAt = (file) => statSync(file, { throwIfNoEntry: false })?.ctimeMs ?? 0;
-  for (const fileName of filesIn('src').filter((file) => /\.tsx?$/.test(file))) {
-    const output = outputOf(fileName);
-    if (changedAt(output) > Math.max(changedAt(fileName), changedAt('tsconfig.json'))) continue;
-    const options = { fileName, compilerOptions, reportDiagnostics: true };
-    const { outputText, diagnostics } = ts.transpileModule(readFileSync(fileName, 'utf8'), options);
-    if (diagnostics.length > 0) throw new Error(ts.formatDiagnostics(diagnostics, ts.createCompilerHost({})));
-    mkdirSync(dirname(output), { recursive: true });
-    writeFileSync(output, outputText);
-  }
+function compile() {
+  const tsc = fileURLToPath(new URL('bin/tsc', import.meta.resolve('typescript/package.json')));
+  execFileSync(process.execPath, [tsc, '--noCheck'], { stdio: ['ignore', process.stderr, process.stderr] });
   // Emptying dist/ instead would break a service that is running from it.
   const current = new Set(filesIn('src').map(outputOf));
   for (const file of filesIn('dist')) {

@@ -5,7 +5,6 @@ import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 
@@ -17,7 +16,7 @@ if (!folder) {
 const files = readdirSync(folder).filter((name) => name.endsWith('.workflow.yaml'));
 const textOf = (file) => readFileSync(join(folder, file), 'utf8');
 
-const cli = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+const cli = join(import.meta.dirname, '../dist/cli/main.js');
 const home = mkdtempSync(join(tmpdir(), 'holdfast-corpus-'));
 // The developer's own settings could point at a real service.
 const inherited = Object.entries(process.env).filter(([name]) => !/^(TEMPORAL_|HOLDFAST_(?!TEMPORAL_BIN))/.test(name));

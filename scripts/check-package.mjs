@@ -1,13 +1,13 @@
 // Installs the last commit into empty folders, from `npm pack` and from a git URL, and runs an example in each.
-// It needs the npm registry, and takes minutes where better-sqlite3 has to be compiled.
+// It needs the npm registry.
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { pathToFileURL } from 'node:url';
 
-const checkout = fileURLToPath(new URL('..', import.meta.url));
+const checkout = join(import.meta.dirname, '..');
 const scratch = mkdtempSync(join(tmpdir(), 'holdfast-package-'));
 const clone = join(scratch, 'clone');
 /** The developer's own settings could point the check at a real service. */

@@ -3,12 +3,11 @@ import { execFileSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
 import { shellWord } from '../dist/cli/terminal.js';
 
-const inCheckout = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
+const inCheckout = (path) => join(import.meta.dirname, `../${path}`);
 const cli = inCheckout('dist/cli/main.js');
 /** The first call may have to wait for Temporal to be installed. */
 const callTimeoutMs = 15 * 60_000;

@@ -1,9 +1,10 @@
 // Installs the dependencies when they are missing or stale, so that one command works in a bare clone.
+
 import { spawnSync } from 'node:child_process';
 import { existsSync, lstatSync, readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 
-process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+process.chdir(join(import.meta.dirname, '..'));
 
 const packagesIn = (lockFile) => JSON.parse(readFileSync(lockFile, 'utf8')).packages;
 
@@ -15,19 +16,9 @@ function matchesLockFile() {
   );
 }
 
-/** False after an install that skipped scripts, or after a change of Node version. */
-function sqliteLoads() {
-  return spawnSync(process.execPath, ['-e', "require('better-sqlite3')(':memory:')"]).status === 0;
-}
-
-function npm(...args) {
-  console.error(`npm ${args.join(' ')}`);
-  const { status } = spawnSync('npm', args, { stdio: ['ignore', process.stderr, process.stderr] });
-  if (status !== 0) process.exit(status ?? 1);
-}
-
 // A linked node_modules belongs to another checkout, and `npm ci` would empty it.
-if (!lstatSync('node_modules', { throwIfNoEntry: false })?.isSymbolicLink()) {
-  if (!matchesLockFile()) npm('ci', '--include=dev', '--no-audit', '--no-fund');
-  if (!sqliteLoads()) npm('rebuild', 'better-sqlite3', '--ignore-scripts=false');
+if (!lstatSync('node_modules', { throwIfNoEntry: false })?.isSymbolicLink() && !matchesLockFile()) {
+  const args = ['ci', '--include=dev', '--no-audit', '--no-fund'];
+  console.error(`npm ${args.join(' ')}`);
+  process.exit(spawnSync('npm', args, { stdio: ['ignore', process.stderr, process.stderr] }).status ?? 1);
 }

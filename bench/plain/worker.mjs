@@ -1,6 +1,7 @@
 // The plain interpreter's worker, in a process of its own as Holdfast's is.
+
 import { execFile } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
@@ -19,7 +20,7 @@ async function connectTools() {
 const worker = await Worker.create({
   connection: await NativeConnection.connect({ address }),
   taskQueue: 'plain',
-  workflowsPath: fileURLToPath(new URL('workflows.mjs', import.meta.url)),
+  workflowsPath: join(import.meta.dirname, 'workflows.mjs'),
   activities: {
     command: async (text) => (await promisify(execFile)('/bin/sh', ['-c', text])).stdout,
     get: async (url) => (await fetch(url)).text(),

@@ -1,8 +1,11 @@
 import { Agent } from 'undici';
 import { messageOf } from '../interpreter/failure.js';
 
-/** Waits as long as the step allows. By default undici gives up on a quiet response after 300 s. */
-export const patientDispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+/**
+ * Waits as long as the step allows. By default undici gives up on a quiet response after 300 s.
+ * Over HTTP/2 it would send some requests again by itself, and one broken connection would cut many steps short.
+ */
+export const patientDispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0, allowH2: false });
 
 const BEFORE_SENDING: Record<string, string> = {
   ECONNREFUSED: 'the connection was refused',

@@ -2,7 +2,6 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, fstatSync, openSync, readFileSync, renameSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { createHome } from '../host/home.js';
 import { isHomeLocked } from '../host/home-lock.js';
 import { liveRecord, type ServiceRecord } from '../host/service-record.js';
@@ -24,7 +23,7 @@ function spawnService(): Spawned {
   const log = openSync(logPath, 'a', 0o600);
   const logStart = fstatSync(log).size;
   const { HOLDFAST_RUN_ID: _run, HOLDFAST_TOKEN: _token, ...env } = process.env;
-  const main = fileURLToPath(new URL('main.js', import.meta.url));
+  const main = join(import.meta.dirname, 'main.js');
   const child = spawn(process.execPath, [main, 'serve'], { detached: true, stdio: ['ignore', log, log], env });
   closeSync(log);
   child.unref();

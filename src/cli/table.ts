@@ -1,5 +1,5 @@
+import { styleText } from 'node:util';
 import Table from 'cli-table3';
-import colours from 'picocolors';
 import { oneLine } from './terminal.js';
 
 const statusColours = new Map<string, 'green' | 'red' | 'yellow' | 'cyan' | 'dim'>([
@@ -16,7 +16,7 @@ const statusColours = new Map<string, 'green' | 'red' | 'yellow' | 'cyan' | 'dim
 /** Colours `text` as befits the status, where the stream is a terminal. */
 export function tinted(status: string, text: string, stream: NodeJS.WriteStream): string {
   const colour = statusColours.get(status);
-  return colour ? colours.createColors(Boolean(stream.isTTY) && stream.hasColors())[colour](text) : text;
+  return colour ? styleText(colour, text, { stream }) : text;
 }
 
 const cellChars = 120;

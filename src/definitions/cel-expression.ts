@@ -94,9 +94,7 @@ function nest(bound: Bound[]): Record<string, Expr> {
   const groups = new Map<string, Bound[]>();
   for (const { path, value } of bound) {
     const [name = '', ...rest] = path;
-    const group = groups.get(name) ?? [];
-    group.push({ path: rest, value });
-    groups.set(name, group);
+    groups.getOrInsert(name, []).push({ path: rest, value });
   }
   return Object.fromEntries(
     [...groups].map(([name, group]) => [

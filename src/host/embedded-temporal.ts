@@ -90,7 +90,7 @@ class EmbeddedTemporal implements TemporalServer {
   /** Restarts on the same ports, where the client and the worker find it again by themselves. */
   private async keepAlive(): Promise<void> {
     const { log } = this.context;
-    for (let failures = 0; ; ) {
+    for (let failures = 0; ;) {
       await this.current.exited;
       await sleep(Math.min(100 * 2 ** failures, 10_000));
       if (this.stopping) return;

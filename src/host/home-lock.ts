@@ -13,20 +13,6 @@ const patienceMs = 1000;
 /** A database that is garbage-collected lets go of its lock. */
 const held: Database.Database[] = [];
 
-/** The first use of SQLite in any command, and so the place where a missing native module shows. */
-function open(home: string, options: Database.Options): Database.Database {
-  try {
-    return new Database(lockPath(home), options);
-  } catch (error) {
-    if (!/bindings file|NODE_MODULE_VERSION/.test(String(error))) throw error;
-    throw new Error(
-      `better-sqlite3 has not been built for Node ${process.version}. Where Holdfast is installed, run ` +
-        '`npm install-scripts approve better-sqlite3` (npm 11 skips install scripts until then) and ' +
-        '`npm rebuild better-sqlite3`.',
-    );
-  }
-}
-
 function succeeds(database: Database.Database, sql: string): boolean {
   try {
     database.exec(sql);
@@ -39,7 +25,7 @@ function succeeds(database: Database.Database, sql: string): boolean {
 
 /** Takes the lock for the rest of this process's life. False if another process has it. */
 export function lockHome(home: string): boolean {
-  const database = open(home, { timeout: patienceMs });
+  const database = new Database(lockPath(home), { timeout: patienceMs });
   const locked = succeeds(database, 'PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE');
   if (locked) held.push(database);
   else database.close();
@@ -48,7 +34,7 @@ export function lockHome(home: string): boolean {
 
 export function isHomeLocked(home: string): boolean {
   if (!existsSync(lockPath(home))) return false;
-  const database = open(home, { readonly: true, timeout: 0 });
+  const database = new Database(lockPath(home), { readonly: true, timeout: 0 });
   try {
     return !succeeds(database, 'PRAGMA schema_version');
   } finally {

@@ -33,10 +33,7 @@ async function bind(server: Server, home: string, { host, port }: Environment, l
 }
 
 export async function listen(home: string, environment: Environment, log: Logger): Promise<Listener> {
-  let handleWith!: Listener['handleWith'];
-  const handler = new Promise<RequestListener>((resolve) => {
-    handleWith = resolve;
-  });
+  const { promise: handler, resolve: handleWith } = Promise.withResolvers<RequestListener>();
   // Idle connections outlast a proxy's usual 60 s, so that it never sends a request into one that is closing.
   const server = createServer({ keepAliveTimeout: 75_000 }, async (request, response) =>
     (await handler)(request, response),

@@ -1,7 +1,6 @@
 import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import which from 'which';
 import { variable } from './environment.js';
@@ -22,7 +21,7 @@ async function download(prefix: string): Promise<void> {
     const channel = ['--override-channels', '--channel', 'conda-forge'];
     await run(micromamba, ['create', '--yes', '--quiet', '--prefix', prefix, ...channel, 'temporalio-cli']);
   } else {
-    await run(process.execPath, [fileURLToPath(new URL('temporal-download.js', import.meta.url)), prefix]);
+    await run(process.execPath, [join(import.meta.dirname, 'temporal-download.js'), prefix]);
   }
 }
 

@@ -1,5 +1,5 @@
 import { hostname } from 'node:os';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import type { DataConverter } from '@temporalio/common';
 import { type NativeConnection, Worker } from '@temporalio/worker';
 import { createActivities } from '../activities/activities.js';
@@ -37,7 +37,7 @@ export async function startWorker(
   const runner = new EffectRunner(store, lease, { effects, settings, callbacks }, log);
   const worker = await Worker.create({
     ...temporal,
-    workflowBundle: { codePath: fileURLToPath(new URL('../workflow-bundle.js', import.meta.url)) },
+    workflowBundle: { codePath: join(import.meta.dirname, '../workflow-bundle.js') },
     activities: { ...createActivities(store, settings.home, runner), ...scheduleActivities(service) },
     // Most activities only wait, for a command or a model.
     maxConcurrentActivityTaskExecutions: 2000,

@@ -73,9 +73,7 @@ async function payloadOf(c: Context): Promise<Json> {
 async function formOf(form: Iterable<[string, string | Blob]>): Promise<Json> {
   const fields = new Map<string, string[]>();
   for (const [name, value] of form) {
-    const values = fields.get(name) ?? [];
-    values.push(typeof value === 'string' ? value : await value.text());
-    fields.set(name, values);
+    fields.getOrInsert(name, []).push(typeof value === 'string' ? value : await value.text());
   }
   return Object.fromEntries(
     [...fields].map(([name, values]) => [name, values.length === 1 ? (values[0] ?? '') : values]),

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
 import type { Callers, Json } from '../support/mcp-client.js';
 import type { TestService } from '../support/service.js';
@@ -11,7 +10,7 @@ export const unique = (name: string) => `${name}-${randomUUID().slice(0, 8)}`;
 
 export const noteServer = {
   command: process.execPath,
-  args: [fileURLToPath(new URL('note-server.mjs', import.meta.url))],
+  args: [join(import.meta.dirname, 'note-server.mjs')],
 };
 
 export const twoStages = [

@@ -1,5 +1,5 @@
 // What each provider insists on, checked in the bytes that are sent to it. The mock model lets all of this pass.
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
 import { tablesMentioning } from '../support/graph-store.js';
 import type { Json } from '../support/mcp-client.js';
@@ -15,7 +15,7 @@ const models = Object.fromEntries(
   Object.keys(paths).map((provider) => [provider, { provider, model: 'gpt-6', baseUrl: http.url, apiKey: 'k3y' }]),
 );
 models['openai-compatible'].baseUrl += '/v1';
-const awkward = { command: process.execPath, args: [fileURLToPath(new URL('awkward-server.mjs', import.meta.url))] };
+const awkward = { command: process.execPath, args: [join(import.meta.dirname, 'awkward-server.mjs')] };
 const secret = 'hunter2/"key"';
 const astray = { provider: 'openai-compatible', model: 'm', baseUrl: http.url, apiKey: '${{ secrets.KEY }}' };
 const service = useService({

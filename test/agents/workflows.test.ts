@@ -227,7 +227,7 @@ describe('the deliverable', () => {
     const { deliverableContent } = await crew.ended(await crew.start(await crew.agent(), objective));
     expect(deliverableContent.truncated).toBe(true);
     let text = '';
-    for (let offset = 0; offset !== null; ) {
+    for (let offset = 0; offset !== null;) {
       const { operation } = deliverableContent.page;
       const { deliverablePage } = (await service.call('crewhelm_inspect_work', { operation: { ...operation, offset } }))
         .workflow;

@@ -1,14 +1,13 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { sendJson } from '../support/mock-http.js';
 import { useMockModel } from '../support/mock-model.js';
 import { useService } from '../support/service.js';
 import { pipelinesOf, post, uniqueName, useMockHttp } from './pipelines.js';
 
-const inRepository = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+const inRepository = (path: string) => join(import.meta.dirname, `../../${path}`);
 const mock = useMockHttp();
 const model = useMockModel();
 const service = useService(() => ({

@@ -236,7 +236,7 @@ describe.concurrent('run', () => {
     const { execution_id: id, result, steps } = await run(big, { return: 'steps' });
     async function readAll({ page }: Json) {
       let text = '';
-      for (let offset = page.offset; offset !== null; ) {
+      for (let offset = page.offset; offset !== null;) {
         const piece = await service.call('gc_workflow', { ...page, offset, limit_chars: 50_000 });
         text += piece.value;
         offset = piece.next_offset;

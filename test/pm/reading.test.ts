@@ -32,7 +32,7 @@ const times = (count, make) => Array.from({ length: count }, (_, index) => make(
 /** Follows the cursor of a collection to its end. */
 async function allPages(action, args, pick, cursorName = 'cursor') {
   const pages = [];
-  for (let cursor = null; pages.length === 0 || cursor; ) {
+  for (let cursor = null; pages.length === 0 || cursor;) {
     const [items, page] = pick(await pm(action, { ...args, [cursorName]: cursor }));
     expect(items).toBeInstanceOf(Array);
     expect(page.hasMore).toBe(page.nextCursor !== null);
@@ -47,7 +47,7 @@ async function paged(marker) {
   expect(marker).toMatchObject({ truncated: true, bytes: expect.any(Number), preview: expect.any(String) });
   const { action, ...args } = marker.page;
   let text = '';
-  for (let offset = 0; offset !== null; ) {
+  for (let offset = 0; offset !== null;) {
     const reply = await pm(action, { ...args, offset, limitChars: 1e6 });
     const page = reply.result ?? reply.definitionPage;
     text += page.text;

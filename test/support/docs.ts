@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import { expect } from 'vitest';
 import { cliPath, start } from './processes.js';
 import type { TestService } from './service.js';
 
-export const inCheckout = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+export const inCheckout = (path: string) => join(import.meta.dirname, `../../${path}`);
 
 /** The code blocks of a page, such as `docs/cli.md`. It must have some. */
 export function blocksOf(page: string, language = '\\w+'): string[] {

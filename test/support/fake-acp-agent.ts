@@ -1,11 +1,10 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { afterAll } from 'vitest';
 import type { Json } from './mcp-client.js';
 
-const script = fileURLToPath(new URL('./fake-acp-agent.mjs', import.meta.url));
+const script = join(import.meta.dirname, 'fake-acp-agent.mjs');
 
 /** A prompt that has the fake agent take these steps. They are listed in fake-acp-agent.mjs. */
 export const doing = (...steps: object[]) => `Please.\nDO ${JSON.stringify(steps)}`;

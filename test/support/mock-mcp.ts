@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 
-const script = fileURLToPath(new URL('./mock-mcp-server.mjs', import.meta.url));
+const script = join(import.meta.dirname, 'mock-mcp-server.mjs');
 
 /** An entry for `connections` in config.yaml. The tools are listed in mock-mcp-server.mjs. */
 export function mockMcpStdio(env: Record<string, string> = {}) {

@@ -1,7 +1,7 @@
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 
 /** An entry for `connections` in config.yaml, with the tool `pm_review`. */
 export const mockReview = {
   command: process.execPath,
-  args: [fileURLToPath(new URL('./mock-review.mjs', import.meta.url))],
+  args: [join(import.meta.dirname, 'mock-review.mjs')],
 };

@@ -1,6 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import { temporalBinary } from '../../src/host/temporal-binary.js';
 
 export type Env = Record<string, string | undefined>;
@@ -18,7 +18,7 @@ export interface Running {
   done: Promise<{ code: number | null; stdout: string; stderr: string }>;
 }
 
-export const cliPath = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const cliPath = join(import.meta.dirname, '../../dist/cli/main.js');
 
 /** Without the developer's own settings, which could point a test at a real service. */
 export const cleanEnv: Env = Object.fromEntries(

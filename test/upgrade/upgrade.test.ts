@@ -1,7 +1,6 @@
 import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import Sqlite from 'better-sqlite3';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { openStore } from '../../src/store/open.js';
@@ -14,7 +13,7 @@ import { startSurroundings } from './surroundings.js';
 
 /* What a release stored must open in every later one. Never change or remove a folder under homes/. */
 
-const homes = fileURLToPath(new URL('homes', import.meta.url));
+const homes = join(import.meta.dirname, 'homes');
 const scratch = mkdtempSync(join(tmpdir(), 'holdfast-upgrade-'));
 afterAll(() => rmSync(scratch, { recursive: true }));
 

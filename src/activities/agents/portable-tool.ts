@@ -17,7 +17,7 @@ export function portableTool({ description, inputSchema }: Described): Described
 
   const variants = new Map<string, Json[]>();
   for (const branch of [schema.oneOf, schema.anyOf, schema.allOf].flat())
-    for (const [name, field] of fieldsOf(branch)) variants.set(name, [...(variants.get(name) ?? []), field]);
+    for (const [name, field] of fieldsOf(branch)) variants.getOrInsert(name, []).push(field);
   const merged = [...variants].map(([name, anyOf]) => [name, anyOf.length > 1 ? { anyOf } : anyOf[0]]);
   const kept = Object.entries(schema).filter(([keyword]) => !refusedAtRoot.includes(keyword));
   return {

@@ -65,13 +65,15 @@ export async function callModel(config: ApiModel, request: ModelRequest, signal:
     input: input as Json,
     providerOptions: providerMetadata as ToolRequest['providerOptions'],
   }));
-  const body = (reply.response.body ?? {}) as ReplyBody;
+  const body = (reply.finalStep.response.body ?? {}) as ReplyBody;
   // A compatible server that gives its reasoning in another field refuses to get it back in this one.
   const wantsReasoning = config.provider !== 'openai-compatible' || body.choices?.[0]?.message?.reasoning_content;
-  const reasoning = (wantsReasoning ? reply.reasoning : []).map(({ text, providerMetadata }) => ({
-    text,
-    providerOptions: providerMetadata as Reasoning['providerOptions'],
-  }));
+  const reasoning = (wantsReasoning ? reply.content : [])
+    .filter((part) => part.type === 'reasoning')
+    .map(({ text, providerMetadata }) => ({
+      text,
+      providerOptions: providerMetadata as Reasoning['providerOptions'],
+    }));
   const { inputTokens = 0, outputTokens = 0 } = reply.usage;
   return { text: textOf(reply), calls, reasoning, ending: endingOf(reply, body), inputTokens, outputTokens };
 }
@@ -85,14 +87,14 @@ async function generate(config: ApiModel, request: ModelRequest, signal: AbortSi
   ]);
   return generateText({
     model: await languageModel(config),
-    system: request.system || undefined,
+    instructions: request.system || undefined,
     messages: messagesOf(request.entries, config.provider !== 'openai-compatible'),
     tools: Object.setPrototypeOf(Object.fromEntries(tools), null),
     maxOutputTokens: Math.max(request.maxOutputTokens, isOpenAi ? leastOpenAiTokens : 0),
     providerOptions: { openai: { store: false } },
     maxRetries: 0,
     abortSignal: signal,
-    experimental_include: { responseBody: true },
+    include: { responseBody: true },
   });
 }
 

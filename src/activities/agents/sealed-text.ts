@@ -51,7 +51,7 @@ export class SealedText {
 function replaceAll<T extends Json>(value: T, replacements: Map<string, string>): T {
   const texts = [...replacements.keys()].filter(Boolean).sort((a, b) => b.length - a.length);
   if (texts.length === 0) return value;
-  const pattern = new RegExp(texts.map((text) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')).join('|'), 'g');
+  const pattern = new RegExp(texts.map(RegExp.escape).join('|'), 'g');
   return JSON.parse(JSON.stringify(value), (_, member) =>
     typeof member === 'string' ? member.replace(pattern, (found) => replacements.get(found) ?? found) : member,
   );

@@ -49,7 +49,7 @@ function capabilitiesIn(files: string[]) {
       const whole = readSource(file).replace(/\r\n?/g, '\n').trim();
       const [tag, id] = openingTag.exec(whole) ?? [];
       if (!tag || !id) continue;
-      texts.set(id, (texts.get(id) ?? new Map()).set(whole.slice(tag.length).replace(closingTag, '').trim(), file));
+      texts.getOrInsert(id, new Map()).set(whole.slice(tag.length).replace(closingTag, '').trim(), file);
     } catch (error) {
       problems.push((error as Error).message);
     }

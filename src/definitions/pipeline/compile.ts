@@ -68,7 +68,7 @@ function metaReadsOf({ uses, outline }: Compilation): Map<string, Set<string>> {
     const [root, id = '', field] = path;
     const step = root === 'meta' && outline.byId.get(id);
     const fields = step ? ownMeta(step).filter((name) => name === (field ?? name)) : [];
-    for (const name of fields) reads.set(id, (reads.get(id) ?? new Set<string>()).add(name));
+    for (const name of fields) reads.getOrInsert(id, new Set()).add(name);
   }
   return reads;
 }

@@ -52,7 +52,7 @@ export async function readEvents(
   take: (event: WatchedEvent) => void,
 ): Promise<number> {
   let seq = afterSeq;
-  for (let hasMore = true; hasMore; ) {
+  for (let hasMore = true; hasMore;) {
     const { events, page } = await listEvents(service, run, { afterSeq: seq, limit: 500 });
     for (const event of events) {
       take({ event: event.eventType, data: { id: run.id, step: event.path ?? event.stepKey } });

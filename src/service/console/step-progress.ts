@@ -51,14 +51,13 @@ export async function stepProgress({ store }: Service, run: RunRow): Promise<Map
   const steps = new Map<string, StepProgress>();
   for (const status of precedence) {
     for (const { stepKey, count, attempt, startedAt, endedAt } of groups.filter((group) => group.status === status)) {
-      const step = steps.get(stepKey) ?? {
+      const step = steps.getOrInsert(stepKey, {
         status,
         counts: {},
         attempt,
         durationMs: (endedAt ?? startedAt) - startedAt,
-      };
+      });
       step.counts[status] = count;
-      steps.set(stepKey, step);
     }
   }
   // An Agent's step counts as running while its tool call waits for an operator.

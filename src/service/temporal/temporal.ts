@@ -118,12 +118,8 @@ export class Temporal {
   }
 
   private list(query: string) {
-    return this.call(async () => {
-      const executions = [];
-      for await (const { workflowId, runId } of this.client.workflow.list({ query }))
-        executions.push({ workflowId, runId });
-      return executions;
-    }, 30_000);
+    const executions = this.client.workflow.list({ query });
+    return this.call(() => Array.fromAsync(executions, ({ workflowId, runId }) => ({ workflowId, runId })), 30_000);
   }
 
   private find<T>(request: () => Promise<T>): Promise<T | undefined> {

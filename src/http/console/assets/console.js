@@ -76,7 +76,7 @@ async function refresh() {
 const causeOf = (error) => (error instanceof TypeError ? 'The service cannot be reached.' : error.message);
 
 async function stayLive() {
-  for (let waitMs = lookEveryMs, wasLost = false; ; ) {
+  for (let waitMs = lookEveryMs, wasLost = false; ;) {
     await new Promise((resolve) => setTimeout(resolve, waitMs));
     if (document.hidden) continue;
     const startedAt = performance.now();
