@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { compileDefinition } from '../../src/definitions/compile.js';
 import { graphGuide } from '../../src/definitions/graph/guide.js';
@@ -29,7 +29,7 @@ function expectVerdict(source) {
   }
 }
 
-test('damaged text gets a verdict, never a crash', () => {
+test('damaged text gets a verdict, never a crash', async () => {
   const insertion = fc.constantFrom(
     '',
     ...'\n\t:-{}[]"\'&*!|>#?$.\0',
@@ -51,10 +51,10 @@ test('damaged text gets a verdict, never a crash', () => {
       expectVerdict({ text: text.slice(0, at) + added + text.slice(at + cut) });
     },
   );
-  fc.assert(property, { seed: 1, numRuns: 400 });
+  await fc.assert(property, { seed: 1, numRuns: 400 });
 });
 
-test('any value in any place gets a verdict, never a crash', () => {
+test('any value in any place gets a verdict, never a crash', async () => {
   const slotsOf = (value) =>
     typeof value === 'object' && value
       ? Object.keys(value).flatMap((key) => [[value, key], ...slotsOf(value[key])])
@@ -85,5 +85,5 @@ test('any value in any place gets a verdict, never a crash', () => {
       expectVerdict({ json });
     },
   );
-  fc.assert(property, { seed: 2, numRuns: 400 });
+  await fc.assert(property, { seed: 2, numRuns: 400 });
 });

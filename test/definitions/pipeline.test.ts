@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { compileDefinition } from '../../src/definitions/compile.js';
@@ -363,16 +363,16 @@ describe('a damaged pipeline gets a plan or a diagnostic', () => {
     expect(diagnostics.some(({ severity }) => severity === 'error')).toBe(!valid);
   }
 
-  test('with text cut or inserted', () => {
+  test('with text cut or inserted', async () => {
     const scrap = fc.constantFrom('', '${{', '}}', '"', "'", '\n', ': ', '- ', '.', '[', '?', '\0', 'steps', ' null ');
     const damage = fc.property(fc.constantFrom(...examples), fc.nat(), fc.nat(12), scrap, (text, at, cut, inserted) => {
       const start = at % text.length;
       expectAnswer(compile(text.slice(0, start) + inserted + text.slice(start + cut)));
     });
-    fc.assert(damage, { seed: 1, numRuns: 500 });
+    await fc.assert(damage, { seed: 1, numRuns: 500 });
   });
 
-  test('with a value replaced or a key added', () => {
+  test('with a value replaced or a key added', async () => {
     const holders = (value) =>
       typeof value === 'object' && value ? [value, ...Object.values(value).flatMap(holders)] : [];
     const odd = fc.constantFrom(null, [], {}, '', -1, true, [null], 'constructor', '${{ meta }}', [{ set: 1 }]);
@@ -390,7 +390,7 @@ describe('a damaged pipeline gets a plan or a diagnostic', () => {
         expectAnswer(compileDefinition({ json }));
       },
     );
-    fc.assert(damage, { seed: 2, numRuns: 500 });
+    await fc.assert(damage, { seed: 2, numRuns: 500 });
   });
 });
 

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { afterAll, describe, expect, test } from 'vitest';
 import { shellText } from '../../src/definitions/shell-text.js';
 import { urlText } from '../../src/definitions/url-text.js';
@@ -51,13 +51,13 @@ describe('a value in shell text', () => {
     expect(existsSync(join(cwd, 'marker'))).toBe(false);
   });
 
-  test('arrives unchanged whatever it holds and whatever comes before it', () => {
+  test('arrives unchanged whatever it holds and whatever comes before it', async () => {
     const unit = fc.constantFrom(...'\'"`$\\(){}*?~#;&|<>! \t\n%aé', '$(touch marker)', '${x}', '\nEOF\n', '😀');
     const script = fc.array(fc.constantFrom(...places), { minLength: 1, maxLength: 4 });
     const property = fc.property(script, fc.string({ unit }), (lines, value) => {
       expect(run('/bin/sh', lines.join('\n'), value)).toBe(`<${value}>`.repeat(lines.length));
     });
-    fc.assert(property, { seed: 8, numRuns: 150 });
+    await fc.assert(property, { seed: 8, numRuns: 150 });
     expect(readdirSync(cwd)).toEqual([]);
   });
 

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { CUT_BEFORE, fillSecrets, Redactor, secretNamesIn } from '../../src/activities/redaction.js';
 import { clip } from '../../src/interpreter/json.js';
@@ -40,8 +40,8 @@ test('nothing is left of secrets that overlap, of a number, or of the pieces tha
   expect(redactorOf('https://chat.example/hooks/T0/abcdefgh').text('no /hooks/T0/abcdefgh')).toBe('no [redacted]');
 });
 
-test('a marked cut leaves nothing of a secret, wherever it falls', () => {
-  fc.assert(
+test('a marked cut leaves nothing of a secret, wherever it falls', async () => {
+  await fc.assert(
     fc.property(fc.stringMatching(/^[A-Z"/]{4,40}$/), fc.nat(), (secret, seed) => {
       const at = 1 + (seed % (secret.length - 1));
       const cut = `${clip(secret, at)} ${CUT_BEFORE}${secret.slice(at)}`;

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { limitReply } from '../../src/mcp/reply-limit.js';
 
@@ -34,7 +34,7 @@ test('each large result is replaced where it is, and a list of many small ones a
   });
 });
 
-test('any reply ends up within the limit, with its status', () => {
+test('any reply ends up within the limit, with its status', async () => {
   const text = fc.tuple(fc.constantFrom('x', '"', '\u0000', '😀'), fc.nat(40_000)).map(([char, n]) => char.repeat(n));
   const { value } = fc.letrec((tie) => ({
     value: fc.oneof(
@@ -44,7 +44,7 @@ test('any reply ends up within the limit, with its status', () => {
       fc.dictionary(fc.string(), tie('value'), { maxKeys: 4 }),
     ),
   }));
-  fc.assert(
+  await fc.assert(
     fc.property(value, value, (output, steps) => {
       const limited = limitReply({ ok: true, run: { status: 'completed', output }, steps }, tool);
       expect(sizeOf(limited)).toBeLessThanOrEqual(limit);

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import type { Json } from '../support/mcp-client.js';
 
 /** A definition, and by step what its author said must come first. */

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { compileDefinition } from '../../src/definitions/compile.js';
 import { Interpreter } from '../../src/interpreter/interpreter.js';
@@ -145,13 +145,16 @@ function simulate({ definition, needs }: Sample, dice: number[], options): strin
 test.each([
   ['pipelines', pipelines, ['cancelled', 'completed', 'failed', 'halted'], numRuns],
   ['graphs', graphs, ['blocked', 'cancelled', 'completed', 'failed', 'halted'], 4 * numRuns],
-])('random %s keep their order, survive saving, repeat nothing and stop cleanly', (_, samples, statuses, runs) => {
-  const dice = fc.array(fc.noBias(fc.nat(9999)), { maxLength: 400, size: 'max' });
-  const options = fc.constantFrom({}, {}, { timeoutMs: 20_000 }, { maxTransitions: 2 });
-  const reached = new Set();
-  const property = fc.property(samples, dice, options, (sample, rolls, runOptions) => {
-    for (const status of simulate(sample, [...rolls], runOptions)) reached.add(status);
-  });
-  fc.assert(property, { seed, numRuns: runs, endOnFailure: true });
-  expect([...reached].sort()).toEqual(statuses);
-});
+])(
+  'random %s keep their order, survive saving, repeat nothing and stop cleanly',
+  async (_, samples, statuses, runs) => {
+    const dice = fc.array(fc.noBias(fc.nat(9999)), { maxLength: 400, size: 'max' });
+    const options = fc.constantFrom({}, {}, { timeoutMs: 20_000 }, { maxTransitions: 2 });
+    const reached = new Set();
+    const property = fc.property(samples, dice, options, (sample, rolls, runOptions) => {
+      for (const status of simulate(sample, [...rolls], runOptions)) reached.add(status);
+    });
+    await fc.assert(property, { seed, numRuns: runs, endOnFailure: true });
+    expect([...reached].sort()).toEqual(statuses);
+  },
+);
