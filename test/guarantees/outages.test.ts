@@ -1,8 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
+import { relative } from 'node:path';
 import pg from 'pg';
 import { afterAll, describe, expect, test } from 'vitest';
 import which from 'which';
+import { inCheckout } from '../support/docs.js';
 import { hasPostgres, type Postgres, startPostgres } from '../support/postgres.js';
 import { useService } from '../support/service.js';
 import { startTemporal } from '../support/temporal.js';
@@ -128,7 +130,10 @@ describe('a build that cannot replay a run', () => {
     const { path } = scratch();
     writeFileSync(path, bundle.replace('${request.effect}: ', '${request.effect}! '));
     const { env } = service;
-    service.env = { ...env, ...patchedBuild('host/worker.js', '../workflow-bundle.js', `file://${path}`) };
+    service.env = {
+      ...env,
+      ...patchedBuild('host/worker.js', '../workflow-bundle.js', relative(inCheckout('dist/host'), path)),
+    };
     await service.restart();
     await service.pm('input', { runUlid, callbackToken, payload: 7, waitSeconds: 0 });
     await until(async () => (await service.pm('events', { runUlid, eventTypes: ['workflow_stalled'] })).events[0]);

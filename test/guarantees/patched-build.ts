@@ -9,10 +9,10 @@ export function patchedBuild(file: string, text: string, replacement: string): E
   const original = readFileSync(url, 'utf8');
   if (!original.includes(text)) throw new Error(`dist/${file} no longer holds: ${text}`);
   const [target, from, to] = [url.href, text, replacement].map((value) => JSON.stringify(value));
-  const hooks = `export async function load(url, context, next) {
-    const loaded = await next(url, context);
+  const hook = `import { registerHooks } from 'node:module';
+  registerHooks({ load(url, context, next) {
+    const loaded = next(url, context);
     return url === ${target} ? { ...loaded, source: String(loaded.source).replace(${from}, ${to}) } : loaded;
-  }`;
-  const registration = `import { register } from 'node:module'; register(${JSON.stringify(asModule(hooks))});`;
-  return { NODE_OPTIONS: `--import=${asModule(registration)}` };
+  } });`;
+  return { NODE_OPTIONS: `--import=${asModule(hook)}` };
 }
