@@ -9,6 +9,7 @@ const daySeconds = 24 * 60 * 60;
 const retentionDays = 90;
 const startAttempts = 4;
 const stopPatienceMs = 3000;
+const steadyAfterMs = 5000;
 
 /** Spawns the Temporal dev server, and returns while that is still starting. */
 export async function startEmbeddedTemporal(context: TemporalContext): Promise<TemporalServer> {
@@ -40,10 +41,8 @@ class EmbeddedTemporal implements TemporalServer {
     const { home, environment } = this.context;
     const remembered = rememberedPorts(home);
     const standard = environment.port === 0 ? {} : { temporal: 7233, temporalWeb: 8233 };
-    this.ports = {
-      temporal: await freePort(remembered.temporal ?? standard.temporal),
-      temporalWeb: await freePort(remembered.temporalWeb ?? standard.temporalWeb),
-    };
+    const temporal = await freePort(remembered.temporal ?? standard.temporal);
+    this.ports = { temporal, temporalWeb: await freePort(remembered.temporalWeb ?? standard.temporalWeb, temporal) };
     this.spawn();
   }
 
@@ -90,15 +89,14 @@ class EmbeddedTemporal implements TemporalServer {
   /** Restarts on the same ports, where the client and the worker find it again by themselves. */
   private async keepAlive(): Promise<void> {
     const { log } = this.context;
-    for (let failures = 0; ;) {
-      await this.current.exited;
-      await sleep(Math.min(100 * 2 ** failures, 10_000));
+    for (let earlyExits = 0; ;) {
+      const since = Date.now();
+      const output = await this.current.exited;
+      earlyExits = Date.now() - since < steadyAfterMs ? earlyExits + 1 : 0;
+      await sleep(Math.min(100 * 2 ** earlyExits, 10_000));
       if (this.stopping) return;
-      log.warn('The Temporal server exited. Starting it again.');
+      log.warn({ output }, 'The Temporal server exited. Starting it again.');
       this.spawn();
-      const failure = await this.current.listening.catch((error: Error) => error);
-      if (failure) log.error(failure.message);
-      failures = failure ? failures + 1 : 0;
     }
   }
 }

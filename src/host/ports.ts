@@ -38,10 +38,10 @@ export async function listenOnFreePort(server: Server, host: string, preferred?:
   throw new Error(`No free port was found on ${host}.`);
 }
 
-/** A loopback port for a child process to listen on. */
-export async function freePort(preferred?: number): Promise<number> {
+/** A loopback port for a child process to listen on. `promised` is one that it has been given already. */
+export async function freePort(preferred?: number, promised?: number): Promise<number> {
   const probe = createServer((socket) => socket.destroy());
   const port = await listenOnFreePort(probe, '127.0.0.1', preferred);
   await once(probe.close(), 'close');
-  return port;
+  return port === promised ? freePort(undefined, promised) : port;
 }

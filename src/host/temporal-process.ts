@@ -37,7 +37,8 @@ export interface TemporalProcess {
   child: ChildProcess;
   /** Rejects, with what the server printed, if it exits first. */
   listening: Promise<void>;
-  exited: Promise<void>;
+  /** Gives the end of what it printed. */
+  exited: Promise<string>;
 }
 
 const databasePath = (home: string) => join(home, 'temporal.db');
@@ -81,13 +82,13 @@ export function spawnTemporal(binary: string, home: string, ports: TemporalPorts
     log.debug({ source: 'temporal-server' }, line);
   };
   createInterface({ input: child.stderr }).on('line', keep);
-  const exited = once(child, 'close').then(
-    () => {},
-    (error: Error) => keep(error.message),
-  );
+  const stdout = createInterface({ input: child.stdout }).on('line', keep);
+  const exited = once(child, 'close')
+    .catch((error: Error) => keep(error.message))
+    .then(() => output);
   const listening = new Promise<void>((resolve, reject) => {
     // The banner proves that this server has the port. A connection could reach another one that took it first.
-    createInterface({ input: child.stdout }).on('line', (line) => line.includes(`:${ports.temporal}`) && resolve());
+    stdout.on('line', (line) => line.endsWith(`:${ports.temporal}`) && resolve());
     void exited.then(() => reject(new Error(`The Temporal server (${binary}) exited while starting.${output}`)));
   });
   return { child, listening: listening.then(markStarted), exited };

@@ -145,6 +145,22 @@ describe('starting', () => {
     expect((await fetch(`${service.url}/readyz`)).status).toBe(200);
   });
 
+  test('never gives Temporal and Temporal Web the same port', async () => {
+    const service = await emptyHome();
+    const port = await freePort();
+    writeFileSync(join(service.home, 'ports.json'), JSON.stringify({ temporal: port, temporalWeb: port }));
+    await service.start();
+    expect((await fetch(service.record.temporal.webUrl)).status).toBe(200);
+  });
+
+  test('takes no error for the banner of a Temporal server, and shows it', async () => {
+    const service = await emptyHome();
+    const failing = join(service.home, 'failing-temporal');
+    writeFileSync(failing, '#!/bin/sh\necho "listen tcp $6:$8: bind: refused"\nexit 1\n', { mode: 0o755 });
+    const { code, stderr } = await service.cli(['serve'], { env: { HOLDFAST_TEMPORAL_BIN: failing } });
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/exited while starting.*bind: refused/s)]);
+  });
+
   test('waits for an external Temporal that is down, and says so', async () => {
     const port = await freePort();
     const service = await emptyHome({ env: { TEMPORAL_ADDRESS: `127.0.0.1:${port}` } });

@@ -9,7 +9,8 @@ import { spawnTemporal } from '../../src/host/temporal-process.js';
 /** A Temporal server that belongs to no service, to give to services as TEMPORAL_ADDRESS. */
 export async function startTemporal(port?: number) {
   const folder = mkdtempSync(join(tmpdir(), 'holdfast-temporal-'));
-  const ports = { temporal: port ?? (await freePort()), temporalWeb: await freePort() };
+  const temporal = port ?? (await freePort());
+  const ports = { temporal, temporalWeb: await freePort(undefined, temporal) };
   const binary = await temporalBinary(() => {});
   const launch = () => spawnTemporal(binary, folder, ports, pino({ enabled: false }));
   let server = launch();
