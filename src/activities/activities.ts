@@ -29,7 +29,7 @@ export function createActivities(store: Store, home: string, runner: EffectRunne
         clearInterval(heartbeats);
       }
     },
-    checkpoint: async () => {},
+    checkpoint: async () => ({ at: Date.now() }),
   };
 }
 

@@ -12,7 +12,7 @@ import type { RawSignal } from './signals.js';
  */
 type Local<T> = { local: true } & T;
 
-/** Every reply carries the worker's clock, which workflow time does not follow within a task. */
+/** Every reply carries the worker's clock. Workflow time stands still within a task, and may differ in a replay. */
 type Timed<T> = T & { at: number };
 
 export type Startable = Pick<RunRow, 'id' | 'rootId' | 'epoch' | 'workflowKey' | 'version' | 'name' | 'contextRef'>;
@@ -28,13 +28,21 @@ export interface Report {
   lastMessage: number;
   summary: RunSummary;
   historyLength: number;
+  /** Given back in the reply, which is recorded: a replay may see another length. */
+  isHistoryLong: boolean;
   /** Sent when the run fails or continues as new. */
   state?: RunState;
 }
 
 export type Loaded = { is: 'loaded'; plan: Plan; state: RunState; messages: NumberedMessage[] };
 /** `isCurrent` is false when the store has had a later report, from a task that Temporal went on to discard. */
-export type Synced = { is: 'synced'; messages: NumberedMessage[]; children: Startable[]; isCurrent: boolean };
+export type Synced = {
+  is: 'synced';
+  messages: NumberedMessage[];
+  children: Startable[];
+  isCurrent: boolean;
+  isHistoryLong: boolean;
+};
 /** `hasMessages` lets a cancel reach a chain of quick effects without waiting for the workflow task to end. */
 export type EffectReply =
   { is: 'finished'; result: EffectResult; hasMessages?: true } | { is: 'running' } | { is: 'superseded' };
@@ -54,6 +62,6 @@ export interface Activities {
   default(call: Local<{ request: EffectRequest }>): Promise<Timed<EffectReply>>;
   /** The same, but it waits to the end. */
   runEffect(request: EffectRequest): Promise<Timed<EffectReply>>;
-  /** Does nothing. Waiting for it ends the workflow task, which lets signals, queries and cancels in. */
-  checkpoint(): Promise<void>;
+  /** Only tells the time. As an ordinary activity it ends the workflow task, which lets signals, queries and cancels in. */
+  checkpoint(): Promise<Timed<object>>;
 }

@@ -95,7 +95,7 @@ export function syncRun(store: Store, { runId, executionId }: Execution, report:
     if (isCurrent && !isPremature) await applySummary(tx, run, summary, more);
     if (isEnded(run.status)) return { is: 'ended', summary: summaryOf(run) };
     if (isCurrent && messages.length === 0) await leaveOutbox(tx, run);
-    return { is: 'synced', messages, children, isCurrent };
+    return { is: 'synced', messages, children, isCurrent, isHistoryLong: report.isHistoryLong };
   });
 }
 

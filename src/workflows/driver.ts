@@ -5,7 +5,7 @@ import type { Change, Command, RunEvent, RunSummary } from '../interpreter/proto
 import { hasSearchAttributes, showSummary } from './display.js';
 import { EffectLanes } from './effect-lanes.js';
 import { startOptionsOf, type WorkflowInput, workflowTypeOf } from './names.js';
-import { local, ordinary } from './proxies.js';
+import { afterTaskEvents, local, ordinary } from './proxies.js';
 import { Timers } from './timers.js';
 
 /** Short histories replay well within a workflow task's timeout. */
@@ -19,7 +19,8 @@ export type Inbox = NonNullable<WorkflowInput['carried']>;
 
 /**
  * Feeds events to the interpreter and carries out its commands. Each event is dealt with whole, in its own callback:
- * a replay may batch local activity results differently, and nothing here may depend on that.
+ * a replay may batch local activity results differently, and nothing here may depend on that. It also merges the tasks
+ * that a slow local activity spans, so time and the history's length count only once an activity has recorded them.
  */
 export class Driver {
   private readonly interpreter: Interpreter;
@@ -37,6 +38,7 @@ export class Driver {
   private childrenInTask = 0;
   private changes: Change[] = [];
   private now: number;
+  private clockReading?: Promise<void>;
   /** The store is behind, and whether it has to catch up now rather than at the next pause. */
   private isAhead = true;
   private mustReport = false;
@@ -58,8 +60,8 @@ export class Driver {
     this.interpreter = new Interpreter(loaded.plan, loaded.state);
     this.now = loaded.at;
     this.timers = new Timers(scope, {
+      readClock: () => this.readClock(),
       onFired: (id, { at }) => {
-        this.taskBegan();
         this.now = Math.max(this.now, at);
         this.apply({ type: 'timer', id });
         this.react();
@@ -93,13 +95,25 @@ export class Driver {
     });
   }
 
-  /** Time and the history's length are read only here: within a task, a replay may see other values. */
   private taskBegan(): void {
-    const { continueAsNewSuggested, historyLength } = workflowInfo();
-    this.now = Math.max(this.now, Date.now());
     this.lanes.taskBegan();
     this.childrenInTask = 0;
-    this.isHistoryLong ||= continueAsNewSuggested || historyLength > maxHistoryLength;
+  }
+
+  /** A timer may fire long after it was due. Those of one task share one reading. */
+  private readClock(): Promise<void> {
+    this.taskBegan();
+    if (this.isContinuing || this.ending) return Promise.resolve();
+    if (this.clockReading) return this.clockReading;
+    this.clockReading = local('Read the clock')
+      .checkpoint()
+      .then(afterTaskEvents)
+      .then(({ at }) => {
+        this.clockReading = undefined;
+        this.now = Math.max(this.now, at);
+      });
+    this.track(this.clockReading, true);
+    return this.clockReading;
   }
 
   private apply(event: RunEvent): void {
@@ -142,8 +156,9 @@ export class Driver {
     this.isYielding = true;
     const resumed = ordinary('Let signals in', false)
       .checkpoint()
-      .then(() => {
+      .then(({ at }) => {
         this.isYielding = false;
+        this.now = Math.max(this.now, at);
         this.taskBegan();
         this.apply({ type: 'proceed' });
         this.react();
@@ -157,14 +172,16 @@ export class Driver {
     const { lastMessage } = interpreter.state;
     const state = isContinuing || summary.status === 'failed' ? interpreter.state : undefined;
     const outside = { signals: inbox.signals.splice(0), cancelRequested: inbox.cancelRequested };
-    const { historyLength } = workflowInfo();
+    const { historyLength, continueAsNewSuggested } = workflowInfo();
+    const history = { historyLength, isHistoryLong: continueAsNewSuggested || historyLength > maxHistoryLength };
     this.changes = [];
     this.isAhead = this.mustReport = false;
     this.isReporting = true;
     showSummary(summary);
-    const report = { local: true, changes, ...outside, lastMessage, summary, historyLength, state } as const;
+    const report = { local: true, changes, ...outside, lastMessage, summary, ...history, state } as const;
     const synced = local('Save progress')
       .syncRun(report)
+      .then(afterTaskEvents)
       .then((reply) => {
         this.isReporting = false;
         this.now = Math.max(this.now, reply.at);
@@ -173,6 +190,7 @@ export class Driver {
           inbox.signals.unshift(...outside.signals);
           this.ending = reply;
         } else {
+          this.isHistoryLong ||= reply.isHistoryLong;
           for (const child of reply.children) this.startChild(child);
           if (isContinuing && reply.isCurrent) this.ending = { is: 'continues' };
           for (const message of reply.messages) this.apply({ type: 'message', ...message });

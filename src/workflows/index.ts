@@ -17,7 +17,7 @@ import { shownStatus } from '../interpreter/state.js';
 import { showSummary, stopReason } from './display.js';
 import { Driver, type Inbox } from './driver.js';
 import { type WorkflowInput, wakeSignal, workflowTaskTimeout } from './names.js';
-import { local } from './proxies.js';
+import { afterTaskEvents, local } from './proxies.js';
 
 export { scheduleTick } from './schedule-tick.js';
 
@@ -52,7 +52,9 @@ export default async function holdfastRun(input: WorkflowInput | undefined): Pro
 
   return CancellationScope.nonCancellable(async () => {
     const claim = { runId: String(input?.runId), epoch: Number(input?.epoch) };
-    const loaded = await local('Load the run').loadRun({ local: true, ...claim, continuedFrom });
+    const loaded = await local('Load the run')
+      .loadRun({ local: true, ...claim, continuedFrom })
+      .then(afterTaskEvents);
     if (loaded.is !== 'loaded') return close(loaded, root, inbox);
     driver = new Driver(loaded, inbox, CancellationScope.current());
     const ending = await driver.run(missedWake);

@@ -1,4 +1,4 @@
-import { proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
+import { condition, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 import type { Activities } from '../activities/contract.js';
 import type { EffectRequest } from '../interpreter/effect.js';
 import { summaryText } from './names.js';
@@ -16,6 +16,18 @@ export function local(summary: string) {
   });
 }
 
+/**
+ * The result of a local activity that outlasts its task comes after the events of the next one. A replay hands them all
+ * over at once, so the result waits here: a condition is looked at only when nothing else is left to run.
+ */
+export async function afterTaskEvents<T>(result: T): Promise<T> {
+  let isAsked = false;
+  const turn = condition(() => isAsked);
+  isAsked = true;
+  await turn;
+  return result;
+}
+
 export function ordinary(summary: string, heartbeats: boolean) {
   return proxyActivities<Activities>({
     summary: summaryText(summary),
@@ -31,5 +43,5 @@ export function ordinary(summary: string, heartbeats: boolean) {
  */
 export function quickEffect(request: EffectRequest): ReturnType<Activities['default']> {
   const type = `${request.effect}: ${request.path}` as 'default';
-  return local(request.summary)[type]({ local: true, request });
+  return local(request.summary)[type]({ local: true, request }).then(afterTaskEvents);
 }

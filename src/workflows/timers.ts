@@ -6,6 +6,7 @@ import { summaryText } from './names.js';
 const maxStarted = 128;
 
 export interface TimerEvents {
+  readClock(): Promise<void>;
   onFired(id: string, timer: Timer): void;
   track(elapsed: Promise<unknown>): void;
 }
@@ -57,6 +58,11 @@ export class Timers {
       this.events.onFired(id, timer);
     };
     const elapsed = scope.run(() => sleep(Math.max(1, timer.at - now), { summary: summaryText(timer.summary) }));
-    this.events.track(elapsed.then(fired, () => {}));
+    this.events.track(
+      elapsed.then(
+        () => this.events.readClock().then(fired),
+        () => {},
+      ),
+    );
   }
 }

@@ -105,7 +105,8 @@ export async function crashTrial(options: TrialOptions) {
     );
     await insistOn('command left', () => processesWith(`${ledger.folder}/`).length === 0, 10_000);
     const logs = deployment.members.map(({ log }) => log).join('');
-    if (/nondeterminism/i.test(logs)) ledger.violations.push('nondeterminism: see the log');
+    const mismatch = logs.split('\n').find((line) => /nondeterminism/i.test(line));
+    if (mismatch) ledger.violations.push(`nondeterminism: ${mismatch.slice(0, 1000)}`);
     if (process.env.CRASH_LOG) writeFileSync(process.env.CRASH_LOG, logs);
 
     const attempts = [...records.values()].flatMap((record) => record.attempts);

@@ -9,7 +9,7 @@ import { post, runsOn } from './runs.js';
 const service = useService(() => ({
   env: {
     ...patchedBuild('host/worker.js', 'maxCachedWorkflows: 400', 'maxCachedWorkflows: 2'),
-    HOLDFAST_TEMPORAL_ARGS: '--dynamic-config-value limit.historyCount.suggestContinueAsNew=60',
+    HOLDFAST_TEMPORAL_ARGS: '--dynamic-config-value limit.historyCount.suggestContinueAsNew=30',
   },
 }));
 const { save, start, stopped, openWait, scratch, temporal } = runsOn(service);
