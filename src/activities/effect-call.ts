@@ -4,6 +4,7 @@ import { evaluate, type Sealed } from '../interpreter/expression.js';
 import { clipError, type StepError, StepFailure, toStepError } from '../interpreter/failure.js';
 import { isJsonObject, type JsonObject } from '../interpreter/json.js';
 import { nestingProblem } from '../interpreter/limits.js';
+import { isStoreFault } from '../store/faults.js';
 import type { EffectLog } from '../store/tables.js';
 import type { CallbackTokens } from './callback-tokens.js';
 import type { Effect, EffectContext } from './effect.js';
@@ -65,7 +66,7 @@ export class EffectCall {
       const problem = nestingProblem("The step's result", result.status === 'continues' ? result.args : result.value);
       if (problem) throw new StepFailure('output_too_large', problem, { retry: 'manual' });
     } catch (thrown) {
-      result = { status: 'failed', error: toStepError(thrown, 'effect_failed') };
+      result = { status: 'failed', error: toStepError(thrown, isStoreFault(thrown) ? 'interrupted' : 'effect_failed') };
     }
     clearTimeout(this.timer);
     // Redacted before the message is cut, or the cut could leave half a secret.

@@ -1,5 +1,6 @@
 import { Kysely, PostgresDialect, PostgresQueryCompiler, sql } from 'kysely';
 import pg from 'pg';
+import { noteStoreFault } from './faults.js';
 import type { Database, Db } from './store.js';
 import type { Tables } from './tables.js';
 
@@ -54,7 +55,11 @@ export async function openPostgres(url: string, onError: (error: Error) => void)
     await pool.end();
     throw error;
   });
-  const db = new Kysely<Tables>({ dialect: new EscapingDialect({ pool }) });
+  const connect = () => pool.connect().catch((error) => Promise.reject(noteStoreFault(error)));
+  const db = new Kysely<Tables>({
+    dialect: new EscapingDialect({ pool: { connect, end: () => pool.end(), options: pool.options } }),
+    log: (event) => void (event.level === 'error' && noteStoreFault(event.error)),
+  });
   let listener: pg.Client | undefined;
   let closed = false;
 

@@ -3,6 +3,7 @@ import { StepFailure, toStepError } from '../../interpreter/failure.js';
 import { asText } from '../../interpreter/json.js';
 import { insertAgentRun, isNextInConversation, type NewAgentRun, transcriptOf } from '../../store/agents/agent-runs.js';
 import type { AgentRunRow } from '../../store/agents/tables.js';
+import { isStoreFault } from '../../store/faults.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { lockRun } from '../../store/runs.js';
 import type { Tx } from '../../store/store.js';
@@ -75,6 +76,7 @@ export class AgentRuntime {
     const stopped = new StepFailure('cancelled', 'The turn was stopped.');
     const result = await work(turn).catch((thrown) => {
       if (context.signal.aborted) throw stopped;
+      if (isStoreFault(thrown)) throw thrown;
       return turn.fail(toStepError(thrown, 'agent_failed'));
     });
     await turn.save(redactResult(result, context.redact));
