@@ -2,20 +2,20 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { inCheckout } from '../support/docs.js';
 import { sendJson } from '../support/mock-http.js';
 import { useMockModel } from '../support/mock-model.js';
 import { useService } from '../support/service.js';
 import { pipelinesOf, post, uniqueName, useMockHttp } from './pipelines.js';
 
-const inRepository = (path: string) => join(import.meta.dirname, `../../${path}`);
 const mock = useMockHttp();
 const model = useMockModel();
 const service = useService(() => ({
   config: {
-    workflowFolders: [inRepository('examples')],
+    workflowFolders: [inCheckout('examples')],
     notify: { url: `${mock.url}/chat`, on: [] },
     models: model.models,
-    connections: { files: { command: inRepository('node_modules/.bin/mcp-server-filesystem'), args: [service.work] } },
+    connections: { files: { command: inCheckout('node_modules/.bin/mcp-server-filesystem'), args: [service.work] } },
   },
   secrets: { DEPLOY_TOKEN: 'deploy-secret', EXPORT_TOKEN: 'export-secret' },
 }));
@@ -163,7 +163,7 @@ test.concurrent('summarize reads each file with a tool, asks a model, and report
 });
 
 test.concurrent('the first call in the manual goes as it says', async () => {
-  const manual = readFileSync(inRepository('docs/gc-workflow.md'), 'utf8');
+  const manual = readFileSync(inCheckout('docs/gc-workflow.md'), 'utf8');
   const blocks = (language: string) =>
     [...manual.matchAll(new RegExp(`\`\`\`${language}\n(.*?)\`\`\``, 'gs'))].map(([, text]) => text);
   const [call, reply] = blocks('json').map((text) => JSON.parse(text));
@@ -172,7 +172,7 @@ test.concurrent('the first call in the manual goes as it says', async () => {
 });
 
 test.concurrent('the form in the manual gives its answer', async () => {
-  const manual = readFileSync(inRepository('docs/pipelines.md'), 'utf8');
+  const manual = readFileSync(inCheckout('docs/pipelines.md'), 'utf8');
   const workflow = write(/name: pick-region\n(.*?)```/s.exec(manual)?.[1] ?? '');
   const { execution_id: id } = await gc('run', { workflow, async: true });
   await openWait(id, 'ask');

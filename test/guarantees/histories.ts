@@ -1,9 +1,9 @@
-import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
 import { DefaultLogger, type HistoryAndWorkflowId, Runtime, Worker } from '@temporalio/worker';
 import { expect } from 'vitest';
 import { payloadStorage } from '../../src/host/payload-storage.js';
 import { openStore } from '../../src/store/open.js';
+import { inCheckout } from '../support/docs.js';
 
 Runtime.install({ logger: new DefaultLogger('ERROR') });
 
@@ -16,7 +16,7 @@ export async function historiesOf(temporal: Client): Promise<HistoryAndWorkflowI
 /** Replays each history through the built workflow. Large payloads are read from the store. */
 export async function replayErrors(home: string, histories: HistoryAndWorkflowId[], databaseUrl?: string) {
   const { store } = await openStore({ home, databaseUrl, onError: () => {} });
-  const workflowBundle = { codePath: join(import.meta.dirname, '../../dist/workflow-bundle.js') };
+  const workflowBundle = { codePath: inCheckout('dist/workflow-bundle.js') };
   const results = [];
   const replays = Worker.runReplayHistories({ workflowBundle, dataConverter: payloadStorage(store) }, histories);
   for await (const result of replays) results.push(result);

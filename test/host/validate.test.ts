@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { filesOf } from '../support/docs.js';
+import { filesOf, inCheckout } from '../support/docs.js';
 import { holdfast } from '../support/processes.js';
 import { emptyHome } from './fixtures.js';
 
@@ -56,7 +56,7 @@ test("a user tool's manifest is checked as one, with the files that it lists", a
 });
 
 test('the examples have no warning', async () => {
-  const folder = join(import.meta.dirname, '../../examples');
+  const folder = inCheckout('examples');
   const files = readdirSync(folder, { recursive: true }).filter((file) => file.endsWith('.yaml'));
   expect((await holdfast(['validate', ...files], { cwd: folder }).done).stdout).toBe(`${files.length} files valid.\n`);
 });
