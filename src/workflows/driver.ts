@@ -5,7 +5,7 @@ import type { Change, Command, RunEvent, RunSummary } from '../interpreter/proto
 import { hasSearchAttributes, showSummary } from './display.js';
 import { EffectLanes } from './effect-lanes.js';
 import { startOptionsOf, type WorkflowInput, workflowTypeOf } from './names.js';
-import { afterTaskEvents, local, ordinary } from './proxies.js';
+import { local, ordinary } from './proxies.js';
 import { Timers } from './timers.js';
 
 /** Short histories replay well within a workflow task's timeout. */
@@ -105,13 +105,10 @@ export class Driver {
     this.taskBegan();
     if (this.isContinuing || this.ending) return Promise.resolve();
     if (this.clockReading) return this.clockReading;
-    this.clockReading = local('Read the clock')
-      .checkpoint()
-      .then(afterTaskEvents)
-      .then(({ at }) => {
-        this.clockReading = undefined;
-        this.now = Math.max(this.now, at);
-      });
+    this.clockReading = local('Read the clock', (worker) => worker.checkpoint()).then(({ at }) => {
+      this.clockReading = undefined;
+      this.now = Math.max(this.now, at);
+    });
     this.track(this.clockReading, true);
     return this.clockReading;
   }
@@ -179,25 +176,22 @@ export class Driver {
     this.isReporting = true;
     showSummary(summary);
     const report = { local: true, changes, ...outside, lastMessage, summary, ...history, state } as const;
-    const synced = local('Save progress')
-      .syncRun(report)
-      .then(afterTaskEvents)
-      .then((reply) => {
-        this.isReporting = false;
-        this.now = Math.max(this.now, reply.at);
-        if (reply.is !== 'synced') {
-          // The store may have refused the report, and takes no signal twice.
-          inbox.signals.unshift(...outside.signals);
-          this.ending = reply;
-        } else {
-          this.isHistoryLong ||= reply.isHistoryLong;
-          for (const child of reply.children) this.startChild(child);
-          if (isContinuing && reply.isCurrent) this.ending = { is: 'continues' };
-          for (const message of reply.messages) this.apply({ type: 'message', ...message });
-          this.mustReport ||= !reply.isCurrent || reply.messages.length > 0;
-        }
-        this.react();
-      });
+    const synced = local('Save progress', (worker) => worker.syncRun(report)).then((reply) => {
+      this.isReporting = false;
+      this.now = Math.max(this.now, reply.at);
+      if (reply.is !== 'synced') {
+        // The store may have refused the report, and takes no signal twice.
+        inbox.signals.unshift(...outside.signals);
+        this.ending = reply;
+      } else {
+        this.isHistoryLong ||= reply.isHistoryLong;
+        for (const child of reply.children) this.startChild(child);
+        if (isContinuing && reply.isCurrent) this.ending = { is: 'continues' };
+        for (const message of reply.messages) this.apply({ type: 'message', ...message });
+        this.mustReport ||= !reply.isCurrent || reply.messages.length > 0;
+      }
+      this.react();
+    });
     this.track(synced, true);
   }
 

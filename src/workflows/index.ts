@@ -17,7 +17,7 @@ import { shownStatus } from '../interpreter/state.js';
 import { showSummary, stopReason } from './display.js';
 import { Driver, type Inbox } from './driver.js';
 import { type WorkflowInput, wakeSignal, workflowTaskTimeout } from './names.js';
-import { afterTaskEvents, local } from './proxies.js';
+import { local } from './proxies.js';
 
 export { scheduleTick } from './schedule-tick.js';
 
@@ -52,9 +52,7 @@ export default async function holdfastRun(input: WorkflowInput | undefined): Pro
 
   return CancellationScope.nonCancellable(async () => {
     const claim = { runId: String(input?.runId), epoch: Number(input?.epoch) };
-    const loaded = await local('Load the run')
-      .loadRun({ local: true, ...claim, continuedFrom })
-      .then(afterTaskEvents);
+    const loaded = await local('Load the run', (worker) => worker.loadRun({ local: true, ...claim, continuedFrom }));
     if (loaded.is !== 'loaded') return close(loaded, root, inbox);
     driver = new Driver(loaded, inbox, CancellationScope.current());
     const ending = await driver.run(missedWake);
@@ -67,7 +65,8 @@ async function close(closed: Closed, root: CancellationScope, { signals }: Inbox
   // Temporal records a cancel only if it was asked for one, and the outbox may not have got that far yet.
   if (closed.is === 'ended' && closed.summary.status === 'cancelled' && !root.consideredCancelled)
     await condition(() => root.consideredCancelled, '5s');
-  while (signals.length > 0) await local('Save signals').saveLastSignals({ local: true, signals: signals.splice(0) });
+  while (signals.length > 0)
+    await local('Save signals', (worker) => worker.saveLastSignals({ local: true, signals: signals.splice(0) }));
   if (closed.is === 'superseded') throw failure(closed.reason, 'superseded');
   const { summary } = closed;
   showSummary(summary);
