@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
+import { historyToJSON } from '@temporalio/common/proto-utils';
 import { expect, vi } from 'vitest';
 import { crewOf } from '../agents/crew.js';
 import { patchedBuild } from '../guarantees/patched-build.js';
@@ -56,6 +57,7 @@ export async function crashTrial(options: TrialOptions) {
   });
   const connection = Connection.lazy({ address: deployment.members[0].record.temporal.address });
   const temporal = new Client({ connection });
+  const stillOpen = () => temporal.workflow.list({ query: "ExecutionStatus = 'Running'" });
   const callers = new Callers(deployment.gateways, temporal, ledger);
   const marks = [ledger.folder, ...deployment.members.map(({ home }) => home)];
   const insistOn = (what: string, condition: () => unknown, timeoutMs = patienceMs) =>
@@ -96,9 +98,7 @@ export async function crashTrial(options: TrialOptions) {
     await insistOn(
       'open in Temporal',
       async () => {
-        for await (const { workflowId } of temporal.workflow.list({ query: "ExecutionStatus = 'Running'" })) {
-          throw new Error(workflowId);
-        }
+        for await (const { workflowId } of stillOpen()) throw new Error(workflowId);
         return true;
       },
       30_000,
@@ -107,7 +107,10 @@ export async function crashTrial(options: TrialOptions) {
     const logs = deployment.members.map(({ log }) => log).join('');
     const mismatch = logs.split('\n').find((line) => /nondeterminism/i.test(line));
     if (mismatch) ledger.violations.push(`nondeterminism: ${mismatch.slice(0, 1000)}`);
-    if (process.env.CRASH_LOG) writeFileSync(process.env.CRASH_LOG, logs);
+    if (process.env.CRASH_LOG) {
+      const histories = await Array.fromAsync(stillOpen().intoHistories(), ({ history }) => historyToJSON(history));
+      writeFileSync(process.env.CRASH_LOG, [logs, ...histories].join('\n'));
+    }
 
     const attempts = [...records.values()].flatMap((record) => record.attempts);
     const figures = {
