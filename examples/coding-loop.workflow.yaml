@@ -102,7 +102,7 @@ workflow:
       waitsFor:
         kind: workflow_input
         expected: [approved, rejected]
-        authorizedHandles: ["${runtime.actorHandle}"]
+        authorizedHandles: ["${runtime.actorHandle}"] # The run's own actor stands for any operator.
       onFailure: { action: fail }
 
     - key: commit

@@ -18,7 +18,7 @@ export interface Change {
   verb: string;
   /** Those of the runs that it applies to. */
   statuses: string[];
-  /** Why it would be refused although the status fits. */
+  /** For a dry run: what would go wrong although the status fits. */
   obstacle?(retry: RetryOffer): string | undefined;
   /** Gives what happened, as the rest of a sentence that starts with the run's id. */
   apply(runUlid: string): Promise<{ run: Run; outcome: string }>;
@@ -33,8 +33,8 @@ const concurrency = 8;
 
 /** Every match is listed before any is changed, since a change moves a run in and out of the filters. */
 export async function chosenRuns(ids: string[], options: BulkOptions, { verb, statuses }: Change): Promise<string[]> {
-  const { status, workflow, since, idle, category } = options;
-  const isFiltered = [status, workflow, since, idle, category].some((filter) => filter !== undefined);
+  const { status, workflow, since, idle, category, error } = options;
+  const isFiltered = [status, workflow, since, idle, category, error].some((filter) => filter !== undefined);
   if (isFiltered === ids.length > 0) {
     const choice = `Name the runs to ${verb}, or give filters such as --status and --workflow`;
     throw new Refusal('invalid_request', isFiltered ? `${choice}, but not both.` : `${choice}.`);
@@ -46,13 +46,13 @@ export async function chosenRuns(ids: string[], options: BulkOptions, { verb, st
 
 async function preview(runUlid: string, { verb, statuses, obstacle }: Change) {
   const { run, retry } = await admin<Offered>('retry_offer', { runUlid });
-  const why = retry && obstacle?.(retry);
-  const verdict = !statuses.includes(run.status)
-    ? `nothing to ${verb}.`
-    : why
-      ? `would be refused. ${oneLine(why, 500)}`
-      : `would ${verb}.`;
-  return { run, outcome: `(${oneLine(run.workflowKey)}, ${run.status}): ${verdict}` };
+  const verdict = statuses.includes(run.status)
+    ? (retry && obstacle?.(retry)) || `would ${verb}.`
+    : `nothing to ${verb}.`;
+  const error = run.errorJson;
+  const step = error?.path ?? error?.stepKey;
+  const facts = `${run.workflowKey}, ${run.status}${step ? ` at ${step}` : ''}${error ? `: ${error.message}` : ''}`;
+  return { run, outcome: `(${oneLine(facts, 200)}): ${verdict}` };
 }
 
 async function changeOne(runUlid: string, options: BulkOptions, change: Change): Promise<Result> {

@@ -13,7 +13,7 @@ type Progress = Awaited<ReturnType<typeof progressOf>>;
 /** Lets the reports of a busy run gather. */
 const pauseMs = 30;
 const interruptedExitCode = 130;
-const marks: Record<string, string> = { completed: '✓', skipped: '-', running: '…', waiting: '…' };
+const marks: Record<string, string> = { completed: '✓', skipped: '-', cancelled: '-', running: '…', waiting: '…' };
 
 function reportStep({ path, name, status, attempt, startedAt, endedAt }: Progress['steps'][number]): void {
   const facts = [

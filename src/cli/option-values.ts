@@ -41,3 +41,9 @@ export function positiveInteger(text: string): number {
   if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a whole number above zero.');
 }
+
+/** An unset shell variable would otherwise make a filter match everything. */
+export function someText(text: string): string {
+  if (text !== '') return text;
+  throw new InvalidArgumentError('Give some text.');
+}

@@ -2,7 +2,7 @@ import type { SessionCleanUp } from '../service/sessions/deletion.js';
 import { type BulkOptions, type Change, type ChangeOptions, changeAll, chosenRuns } from './bulk-change.js';
 import { follow } from './follow.js';
 import { admin, pm, type Run } from './service-calls.js';
-import { counted, print, printJson } from './terminal.js';
+import { counted, oneLine, print, printJson } from './terminal.js';
 
 export async function retry(
   ids: string[],
@@ -13,10 +13,10 @@ export async function retry(
     verb: 'retry',
     statuses: ['failed', 'blocked'],
     obstacle(retry) {
-      if (retry.is === 'refused') return retry.message;
-      return retry.is === 'cleaned_up' && !force && !fromStep
-        ? 'Its `finally` steps have run: add --from-step or --force.'
-        : undefined;
+      if (retry.is === 'refused') return `would be refused. ${oneLine(retry.message, 500)}`;
+      if (retry.is === 'open' || fromStep) return undefined;
+      if (retry.is !== 'cleaned_up') return 'would stop there again: add --from-step.';
+      return force ? undefined : 'would be refused. Its `finally` steps have run: add --from-step or --force.';
     },
     async apply(runUlid) {
       const { run } = await admin<{ run: Run }>('retry', { runUlid, stepKey, fromStep, force, reason, actorHandle });

@@ -65,6 +65,11 @@ function retryAdvice({ run, retry }: Offered): string[] {
         fromStep,
         `To go on all the same: ${command} --force`,
       ];
+    case 'exhausted':
+      return [
+        `To see what each pass did: holdfast logs ${run.runUlid}`,
+        `To give the loop its passes again: ${command} --from-step ${shellWord(retry.target)}`,
+      ];
     case 'futile':
       return [
         'A run keeps its definition and values, so a retry would stop here again.',
@@ -77,6 +82,10 @@ function retryAdvice({ run, retry }: Offered): string[] {
 }
 
 /** In a graph's loop each pass is a further attempt, at a path that ends in the number of the pass. */
+export function isPass(path: string, attempt: number): boolean {
+  return path.endsWith(`[${attempt}]`);
+}
+
 export function roundOf(path: string, attempt: number): string {
-  return `${path.endsWith(`[${attempt}]`) ? 'pass' : 'attempt'} ${attempt}`;
+  return `${isPass(path, attempt) ? 'pass' : 'attempt'} ${attempt}`;
 }

@@ -11,21 +11,25 @@ export interface RunFilters {
   since?: string;
   idle?: string;
   category?: string;
+  /** Part of the error's message, as a list shows it. */
+  error?: string;
 }
 
 /** Newest first. */
 export async function findRuns(filters: RunFilters & { children?: boolean }, limit = Number.POSITIVE_INFINITY) {
-  const { status, workflow: workflowKey, since, idle, category, children } = filters;
+  const { status, workflow: workflowKey, since, idle, category, error, children } = filters;
   const query = { status, workflowKey, since, idle, category, rootOnly: !children };
+  const hasError = ({ errorJson }: ListedRun) =>
+    error === undefined || errorJson?.message.toLowerCase().includes(error.toLowerCase());
   const runs: ListedRun[] = [];
   let cursor: string | null = null;
   do {
-    const paging = { cursor, limit: Math.min(500, limit - runs.length) };
+    const paging = { cursor, limit: error === undefined ? Math.min(500, limit - runs.length) : 500 };
     const reply: { runs: ListedRun[]; page: Page } = await pm('list_runs', { ...query, ...paging });
-    runs.push(...reply.runs);
+    runs.push(...reply.runs.filter(hasError));
     cursor = reply.page.nextCursor;
   } while (cursor && runs.length < limit);
-  return { runs, hasMore: cursor !== null };
+  return { runs: runs.slice(0, limit), hasMore: cursor !== null || runs.length > limit };
 }
 
 /** A misspelt filter matches nothing too, which would read as if all were well. */

@@ -2,7 +2,7 @@ import { asText, clip, type Json } from '../interpreter/json.js';
 import { elapsed } from '../service/durations.js';
 import type { stepTable } from '../service/runs/progress.js';
 import type { childrenView } from '../service/runs/run-details.js';
-import { describeStop, describeWait } from './run-text.js';
+import { describeStop, describeWait, isPass } from './run-text.js';
 import { printRuns } from './runs.js';
 import { admin, type Offered, type Wait } from './service-calls.js';
 import { describeStagedWorkflow, readStagedWorkflow } from './staged-workflow.js';
@@ -50,11 +50,11 @@ function printSteps({ steps, stepsLeftOut, notStarted }: Shown): void {
         path,
         name === stepKey ? null : name,
         status,
-        attempt > 1 ? `${attempt}` : null,
+        attempt > 1 && !isPass(path, attempt) ? `${attempt}` : null,
         elapsed(startedAt, endedAt),
         error,
       ]),
-      ...notStarted.map((id) => [id, null, 'not started']),
+      ...notStarted.map(({ id, name }) => [id, name === id ? null : name, 'not started']),
     ],
   );
   if (stepsLeftOut > 0) print(`Left out: ${counted(stepsLeftOut, 'step')}.`);

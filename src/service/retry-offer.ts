@@ -1,5 +1,7 @@
+import { allSteps } from '../interpreter/plan.js';
 import { isStopped } from '../interpreter/state.js';
 import { attemptOfError } from '../store/attempts.js';
+import { getRevision } from '../store/revisions.js';
 import { summaryOf } from '../store/runs.js';
 import type { RunRow } from '../store/tables.js';
 import { stepLines } from './executions/step-results.js';
@@ -15,6 +17,8 @@ export type RetryOffer = {
   | { is: 'cleaned_up' }
   /** The step works on values that are fixed, so only repeating an earlier one can change its outcome. */
   | { is: 'futile'; line?: number }
+  /** A graph's loop has used its passes, and gets them again when it is repeated from `target`. */
+  | { is: 'exhausted'; target: string }
   | { is: 'refused'; message: string }
 );
 
@@ -32,5 +36,13 @@ export async function retryOffer(service: Service, run: RunRow): Promise<RetryOf
   if (reasonCode !== 'eligible') return { is: 'refused', message };
   if (latest?.kind !== 'check' && error.category !== 'expression_error')
     return { is: 'open', attempt, waits: latest?.kind === 'wait' };
+  const target = error.category === 'loop_exhausted' && (await loopTarget(service, run, error.stepKey));
+  if (target) return { is: 'exhausted', attempt, target };
   return { is: 'futile', attempt, line: (await stepLines(service, run)).get(error.stepKey ?? '') };
+}
+
+async function loopTarget({ store }: Service, run: RunRow, checkId: string | undefined): Promise<string | undefined> {
+  const { plan } = await getRevision(store.db, run.revisionId);
+  const action = allSteps(plan).find(({ id }) => id === checkId)?.action;
+  return action?.kind === 'check' && typeof action.onMismatch !== 'string' ? action.onMismatch.target : undefined;
 }

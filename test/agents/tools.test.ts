@@ -49,6 +49,9 @@ describe('the tool gate', () => {
     expect(calls[1].results).toEqual(['{"n":1}', 'finished', 'No.']);
     expect(calls[2].text).toContain('finished');
     expect(log.lines()).toEqual(['started', 'finished']);
+    expect((await service.cli(['logs', workflow.runUlid])).stdout).toMatch(
+      /^── stage_0\n\[tool\] echo: allowed\n\[tool\] work: allowed\n\[tool\] fail: allowed, with an error\nDraft\.\n.*\nDone\.\n/s,
+    );
   });
 
   test('holds any other call for an operator, who sees its input, while the deadline stands still', async () => {

@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { held } from '../host/fixtures.js';
+import { loop } from '../support/graph.js';
 import { useService } from '../support/service.js';
 import { until } from '../support/until.js';
 import { commandStep, graph, runWhen, workspace } from './workspace.js';
@@ -287,6 +288,47 @@ describe.concurrent('recovering', () => {
     await runWhen(service, spared, 'failed');
     expect(await ok('retry', spared, '--wait')).toBe('done\n');
     expect(readFileSync(join(cwd, 'first'), 'utf8')).toBe('x\n'.repeat(3));
+  });
+
+  test('a dry run shows each error, and --error picks runs by it', async () => {
+    const { startUntil, ok, json, cli } = workspace(service, {
+      'picky.yaml': { params: { why: { type: 'string' } }, steps: [{ id: 'send', fail: '${{ params.why }}' }] },
+    });
+    const start = (why) => startUntil('failed', 'picky.yaml', '-i', `why=${why}`);
+    const [older, newer] = [await start('401 Schlüssel'), await start('401 Schlüssel'), await start('500')];
+    const filters = ['--workflow', 'picky', '--error', 'SCHLÜSSEL'];
+    expect(await ok('retry', ...filters, '--dry-run')).toBe(
+      [older, newer].map((id) => `${id} (picky, failed at send: 401 Schlüssel): would retry.\n`).join(''),
+    );
+    expect(await json('runs', ...filters, '--limit', '1')).toMatchObject({ runs: [{ runUlid: newer }], hasMore: true });
+    for (const filter of ['--error', '--workflow', '--category'])
+      expect((await cli('cancel', filter, '')).code).toBe(2);
+  });
+
+  test('a loop that has used its passes is given the command for more', async () => {
+    const { cli, ok, write } = workspace(service, {
+      'loop.yaml': graph('cli.loop', [
+        {
+          ...commandStep('probe', '[ -e ready ] && printf ready || printf busy'),
+          outputs: { stdout: '$.normalized.stdout' },
+        },
+        loop(
+          'again',
+          '${steps.probe.outputs.stdout}',
+          ['ready', 'busy'],
+          { to: 'probe', max: 2 },
+          { name: 'again', needs: ['probe'] },
+        ),
+        { ...commandStep('after', 'true'), name: 'The last step', needs: ['again'] },
+      ]),
+    });
+    const [, runUlid] = /passes again: holdfast retry (\w+) --from-step probe\n/.exec(
+      (await cli('run', 'loop.yaml')).stderr,
+    );
+    expect(await ok('show', runUlid)).toMatch(/probe\[2\] +completed +[\d.]+m?s *\n.*The last step +not started/s);
+    expect(await ok('retry', runUlid, '--dry-run')).toContain('would stop there again');
+    write({ ready: '' });
+    await ok('retry', runUlid, '--from-step', 'probe', '--wait');
   });
 
   test('a retry is advised, and a dry run promises one, only where it can work', async () => {

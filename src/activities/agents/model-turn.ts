@@ -45,6 +45,7 @@ export async function modelTurn(turn: AgentTurn): Promise<EffectResult> {
   }));
   const reasoning = reply.reasoning.map((part) => ({ ...part, text: sealed.stored(part.text) }));
   turn.entries.push({ role: 'assistant', text, calls, reasoning });
+  if (assignment.persona.agent && text.trim() !== '') turn.context.log(`${sealed.redacted(text).trimEnd()}\n`);
   account(turn, request, reply);
 
   if (reply.ending === 'cut')

@@ -140,6 +140,9 @@ function record(turn: AgentTurn, { id, name, input }: ToolRequest, answer: Answe
   const { usage } = turn.progress;
   if (answer.verdict === 'unknown') usage.unknownToolCalls = (usage.unknownToolCalls ?? 0) + 1;
   turn.entries.push({ role: 'tool', call: { id, name, input }, ...answer, text: turn.sealed.stored(answer.text) });
+  turn.context.log(
+    `[tool] ${turn.sealed.redacted(name)}: ${answer.verdict}${answer.isError ? ', with an error' : ''}\n`,
+  );
 }
 
 function receiptsIn(entries: Entry[]): Receipt[] {

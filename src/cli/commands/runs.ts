@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { duration, positiveInteger } from '../option-values.js';
+import { duration, positiveInteger, someText } from '../option-values.js';
 import { withAudit, withFollowing, withInputs } from './options.js';
 
 const statuses = ['pending', 'running', 'waiting', 'blocked', 'failed', 'completed', 'cancelled'];
@@ -14,10 +14,11 @@ function withStartOptions(command: Command): Command {
 function withFilters(command: Command): Command {
   return command
     .addOption(new Option('--status <status>', 'only runs with this status').choices(statuses))
-    .option('--workflow <key>', 'only runs of this workflow')
+    .option('--workflow <key>', 'only runs of this workflow', someText)
     .option('--since <duration>', 'only runs started within this time, such as 12h', duration)
     .option('--idle <duration>', 'only runs that have had their status for at least this time', duration)
-    .option('--category <category>', 'only runs stopped by this kind of error, such as timeout');
+    .option('--category <category>', 'only runs stopped by this kind of error, such as timeout', someText)
+    .option('--error <text>', 'only runs whose error message holds this text, in any case', someText);
 }
 
 const inBulk = (command: Command) =>

@@ -52,7 +52,7 @@ export async function stepTable({ store }: Service, run: RunRow) {
   return {
     steps: rows.sort((a, b) => a.seq - b.seq).map(({ seq: _seq, ...row }) => briefOf(row)),
     stepsLeftOut: counts.reduce((sum, { paths }) => sum + paths, 0) - rows.length,
-    notStarted: visibleSteps(plan).flatMap(({ id }) => (started.has(id) ? [] : id)),
+    notStarted: visibleSteps(plan).flatMap(({ id, name }) => (started.has(id) ? [] : { id, name })),
   };
 }
 

@@ -35,7 +35,7 @@ export async function newOutput(service: Service, run: RunRow, step: string | un
     // A log that has shrunk is that of a new execution, after a crash.
     const seen = earlier > offset + text.length ? 0 : earlier;
     const fresh = text.slice(Math.max(0, seen - offset));
-    const ending = result && endingOf(effect, result);
+    const ending = result && endingOf(effect, result, text);
     return fresh || ending ? { path, attempt, lostChars: Math.max(0, offset - seen), text: fresh, ...ending } : [];
   });
   return { output, position: { since: now - overlapMs, read }, isOver };
@@ -46,10 +46,14 @@ const noLog = { offset: 0, text: '' };
 /** Their result is what they wrote. Other effects write little, so their result stands in for it. */
 const writingEffects = ['command', 'codingAgent'];
 
-function endingOf(effect: string, result: EffectResult): { error?: string; result?: string } | undefined {
+function endingOf(
+  effect: string,
+  result: EffectResult,
+  written: string,
+): { error?: string; result?: string } | undefined {
   if (result.status === 'failed') return { error: result.error.message };
   const text = !writingEffects.includes(effect) && result.status === 'succeeded' ? asText(result.value) : '';
-  return text ? { result: clip(text, resultChars) } : undefined;
+  return written.trim() !== text.trim() && text ? { result: clip(text, resultChars) } : undefined;
 }
 
 /** Whether nothing more will be written until somebody acts. */

@@ -109,6 +109,7 @@ function Heading({ overview: { run, name, owner, can } }: Props) {
 }
 
 const cautions = {
+  exhausted: 'The loop has used its passes. To give it them again, choose its first step and repeat from there.',
   cleaned_up:
     'Its clean-up has run, so what earlier steps built may be gone. To build it again, choose a step and repeat from there.',
   futile:
