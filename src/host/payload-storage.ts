@@ -21,7 +21,7 @@ export function payloadStorage(store: Store): DataConverter {
       Promise.all(
         payloads.map(async (payload) => {
           const { data, metadata } = payload;
-          const runId = target?.id ?? '';
+          const runId = (target?.kind !== 'nexus' && target?.id) || '';
           const hash = await limiter.permit(payload, () => putBlob(store, runId, data ?? new Uint8Array()));
           return new StorageDriverClaim({ runId, hash, encoding: Buffer.from(metadata?.encoding ?? []).toString() });
         }),
