@@ -25,10 +25,15 @@ export default async function failover(use) {
   );
   const runIds = started.map(({ run }) => run.runUlid);
   const tickedAt = (runId) => statSync(join(survivor.home, runId), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const claims = 'select from effects join workers on workers.id = "workerId" where strpos(place, $1) > 0';
+  const victimRunsCommand = async () => (await database.query(claims, [victim.home])).rowCount > 0;
 
   const worstMs = { other: 0, cutShort: 0 };
   for (let kill = 0; kill < kills; kill++) {
+    // A worker that has just started holds no run, so it is given one, and dies in the middle of a command.
+    runIds.push((await victim.pm('start', { workflowKey: 'ticking' })).run.runUlid);
     await sleep(3000 + Math.random() * 500);
+    await until(victimRunsCommand);
     const killedAt = Date.now();
     await victim.kill('SIGKILL');
     // A tick that was under way at the kill proves nothing.
@@ -43,10 +48,11 @@ export default async function failover(use) {
     }
     await victim.start();
   }
+  assert(worstMs.cutShort > 0, 'No kill cut a command short.');
   report.under(
     `One of two workers dies: a run whose command it ran moves again, worst of ${kills} kills`,
     worstMs.cutShort,
     'ms',
   );
-  report.under('The same for every other run of 20', worstMs.other, 'ms', 5000);
+  report.under('The same for every other run, of 20 or more', worstMs.other, 'ms', 5000);
 }
