@@ -86,8 +86,8 @@ export default async function recovery(use) {
     });
   };
   report.under(
-    '`kill -9` of the worker in mid-task to the next step, restart included, worst of 5',
-    await worstOf(5, crash),
+    '`kill -9` of the worker in mid-task to the next step, restart included, worst of 10',
+    await worstOf(10, crash),
     'ms',
     5000,
   );

@@ -48,6 +48,8 @@ export async function startWorker(
     maxCachedWorkflows: 400,
     // How long the runs cached by a dead worker wait before they move to another.
     stickyQueueScheduleToStartTimeout: '1s',
+    // It would capture a stack for every promise, and every run has the same one: that of the driver.
+    enableStackTraceQueries: false,
     maxHeartbeatThrottleInterval: '1s',
     shutdownGraceTime: '200ms',
   });

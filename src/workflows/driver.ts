@@ -1,15 +1,14 @@
-import { type CancellationScope, condition, startChild, workflowInfo } from '@temporalio/workflow';
+import { type CancellationScope, condition, startChild } from '@temporalio/workflow';
 import type { Closed, Loaded, Startable } from '../activities/contract.js';
 import { Interpreter } from '../interpreter/interpreter.js';
 import type { Change, Command, RunEvent, RunSummary } from '../interpreter/protocol.js';
 import { hasSearchAttributes, showSummary } from './display.js';
 import { EffectLanes } from './effect-lanes.js';
+import { measureHistory } from './history-budget.js';
 import { startOptionsOf, type WorkflowInput, workflowTypeOf } from './names.js';
 import { local, ordinary } from './proxies.js';
 import { Timers } from './timers.js';
 
-/** Short histories replay well within a workflow task's timeout. */
-const maxHistoryLength = 1200;
 /** Temporal does not count the payloads that are in the store, and a replay reads them all. */
 const maxHistoryChars = 32 * 1024 * 1024;
 /** Temporal fails a task that leaves 2,000 children pending. The outbox starts those past this number. */
@@ -169,8 +168,7 @@ export class Driver {
     const { lastMessage } = interpreter.state;
     const state = isContinuing || summary.status === 'failed' ? interpreter.state : undefined;
     const outside = { signals: inbox.signals.splice(0), cancelRequested: inbox.cancelRequested };
-    const { historyLength, continueAsNewSuggested } = workflowInfo();
-    const history = { historyLength, isHistoryLong: continueAsNewSuggested || historyLength > maxHistoryLength };
+    const history = measureHistory(this.lanes.loneQuickEffects, interpreter.state.counts.resultBytes);
     this.changes = [];
     this.isAhead = this.mustReport = false;
     this.isReporting = true;

@@ -18,6 +18,8 @@ export interface LaneEvents {
  * else reaches the run meanwhile, so each task has a budget for them.
  */
 export class EffectLanes {
+  /** Those of this execution that had no other beside them. */
+  loneQuickEffects = 0;
   private readonly queue: EffectRequest[] = [];
   private inFlight = 0;
   private quickInFlight = 0;
@@ -57,6 +59,7 @@ export class EffectLanes {
   }
 
   private tryQuickly(request: EffectRequest): void {
+    if (this.quickInFlight === 0) this.loneQuickEffects++;
     this.quickInTask++;
     this.quickInFlight++;
     const activity = quickEffect(request);

@@ -21,9 +21,6 @@ import { local } from './proxies.js';
 
 export { scheduleTick } from './schedule-tick.js';
 
-// The SDK maps the stack of every promise to its source, a tenth of a run's time. Two frames still place a fault.
-Error.stackTraceLimit = 2;
-
 /** The default export serves every workflow type, so that each definition has its own name in Temporal. */
 export default async function holdfastRun(input: WorkflowInput | undefined): Promise<Json> {
   const { workflowId, runId: executionId, continuedFromExecutionRunId: continuedFrom } = workflowInfo();

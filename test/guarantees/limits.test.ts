@@ -69,6 +69,13 @@ describe('data', () => {
     expect(errorJson).toMatchObject({ category: 'output_too_large', path: 'loop[8].big', message: naming(/64 MiB/) });
   });
 
+  test('a chain of quick steps leaves its history behind while that is still quick to replay', async () => {
+    const { runUlid, outputJson } = await run([{ repeat: 450, steps: [{ shell: 'echo ${{ index }}' }] }]);
+    expect(outputJson).toBe('449');
+    const { events } = await temporal().workflow.getHandle(runUlid).fetchHistory();
+    expect(events[0].workflowExecutionStartedEventAttributes.continuedExecutionRunId).toBeTruthy();
+  });
+
   test('what failed steps gave is not held on to, and a long history of it is left behind', async () => {
     const noisy = { id: 'noisy', shell: `${letters(4 * MiB)}; ${letters(MiB)} >&2; exit 1` };
     const runId = await start([{ each: 'range(40)', max_failures: 40, steps: [noisy] }, { fail: 'Keeps its state.' }]);
