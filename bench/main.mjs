@@ -4,7 +4,7 @@ import { report } from './measure.mjs';
 import { using } from './rig.mjs';
 
 const usual = ['commands', 'untuned', 'floors', 'features', 'start-up', 'growth', 'many-runs', 'recovery'];
-const onRequest = ['parked', 'failover', 'actions'];
+const onRequest = ['parked', 'herd', 'failover', 'actions'];
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : usual;
 
 const unknown = chosen.find((name) => ![...usual, ...onRequest].includes(name));

@@ -9,6 +9,7 @@ import { Lease } from '../activities/lease.js';
 import type { Supervisor } from '../activities/processes/supervisor.js';
 import { scheduleActivities } from '../service/schedules/ticks.js';
 import type { Service } from '../service/service.js';
+import { TaskSlots } from './task-slots.js';
 
 interface WorkerParts {
   connection: NativeConnection;
@@ -39,11 +40,13 @@ export async function startWorker(
     ...temporal,
     workflowBundle: { codePath: join(import.meta.dirname, '../workflow-bundle.js') },
     activities: { ...createActivities(store, settings.home, runner), ...scheduleActivities(service) },
-    // Most activities only wait, for a command or a model.
-    maxConcurrentActivityTaskExecutions: 2000,
-    maxConcurrentLocalActivityExecutions: 256,
-    // They share one thread, and a task's timeout runs once it is taken. With fewer, a burst of starts is not eager.
-    maxConcurrentWorkflowTaskExecutions: 32,
+    tuner: {
+      workflowTaskSlotSupplier: new TaskSlots(),
+      // Most activities only wait, for a command or a model.
+      activityTaskSlotSupplier: { type: 'fixed-size', numSlots: 2000 },
+      localActivityTaskSlotSupplier: { type: 'fixed-size', numSlots: 256 },
+      nexusTaskSlotSupplier: { type: 'fixed-size', numSlots: 1 },
+    },
     // A run that waits is replayed when it wakes, so memory does not grow with their number.
     maxCachedWorkflows: 400,
     // How long the runs cached by a dead worker wait before they move to another.
