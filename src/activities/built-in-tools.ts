@@ -6,13 +6,13 @@ import { newId } from '../store/ids.js';
 import { decodeIfAny, encode } from '../store/json-text.js';
 import { lockRun } from '../store/runs.js';
 import type { Store } from '../store/store.js';
-import { anyJson, parseArguments } from './effects/arguments.js';
+import { anyJson, name, parseArguments } from './effects/arguments.js';
 import type { BuiltInTool } from './effects/tool.js';
 import { consoleLink, postNotice } from './notice.js';
 import type { Settings } from './settings.js';
 
 const keyed = z.object({
-  key: z.string().regex(/^[^\0]{1,500}$/, 'give text of 1 to 500 characters'),
+  key: name,
   value: anyJson.optional(),
 });
 

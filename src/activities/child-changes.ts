@@ -1,10 +1,10 @@
 import type { StepError } from '../interpreter/failure.js';
-import { bindFields } from '../interpreter/fields.js';
+import { bindFields, scopeFrom } from '../interpreter/fields.js';
 import { abridged, jsonBytes, readPath } from '../interpreter/json.js';
 import { limits, overLimit } from '../interpreter/limits.js';
 import { childTargetName } from '../interpreter/plan.js';
 import type { StartChild } from '../interpreter/protocol.js';
-import { isEnded, isStopped } from '../interpreter/state.js';
+import { isEnded, isRetryable } from '../interpreter/state.js';
 import { appendEvents } from '../store/events.js';
 import { decode, encode } from '../store/json-text.js';
 import { enterOutbox, sendMessage } from '../store/outbox.js';
@@ -32,9 +32,8 @@ export async function startChild(tx: Tx, parent: RunRow, change: StartChild): Pr
     });
     return undefined;
   }
-  const isRetryable = isStopped(child.status) && child.status !== 'completed' && child.status !== 'cancelled';
   if (detached) await sendMessage(tx, parent, { type: 'child', childRef, runId: child.id, stop: 0 });
-  else if (isRetryable && summaryOf(child).stops === retryStop) {
+  else if (isRetryable(child.status) && summaryOf(child).stops === retryStop) {
     await reopenRun(tx, child, {}, { actor: parent.actor, reason: `Its parent run ${parent.id} was retried.` });
   } else if (retryStop !== undefined && retryStop > summaryOf(child).stops) {
     // The child is repeating the task in which it stopped, and keeps the retry until it gets there again.
@@ -73,15 +72,14 @@ async function createChild(tx: Tx, parent: RunRow, change: StartChild): Promise<
 
   const { stepKey, path, attemptRef, detached, childRef } = change;
   const item = change.item && { index: change.item.index, value: abridged(change.item.value, 1024) };
-  const scope = (key: 'taskKey' | 'projectKey') => (typeof inputs[key] === 'string' ? inputs[key] : parent[key]);
   const own = {
     revision,
     inputs,
     // Its `finally` may have undone what the keys of the child before it stand for.
     options: { ...change.options, keyPrefix: revision.plan.finally ? undefined : change.keyPrefix },
     pins,
-    taskKey: scope('taskKey'),
-    projectKey: scope('projectKey'),
+    taskKey: scopeFrom(inputs.taskKey) ?? parent.taskKey,
+    projectKey: scopeFrom(inputs.projectKey) ?? parent.projectKey,
   };
   return insertChildRun(tx, parent, childRef, { stepKey, path, attemptRef, detached, item }, own);
 }

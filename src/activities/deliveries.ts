@@ -5,7 +5,8 @@ import { valueProblem } from '../interpreter/json-schema.js';
 import { limits, overLimit } from '../interpreter/limits.js';
 import { allSteps, type Plan, stepsWithin, type WaitAction } from '../interpreter/plan.js';
 import type { Delivery } from '../interpreter/protocol.js';
-import { isEnded, isStopped } from '../interpreter/state.js';
+import { isEnded, isRetryable } from '../interpreter/state.js';
+import { rewindsOf, stepKeyOf } from '../interpreter/wait-id.js';
 import { latestAttempt } from '../store/attempts.js';
 import { appendEvents } from '../store/events.js';
 import { hashOf, newId } from '../store/ids.js';
@@ -14,7 +15,7 @@ import { getRevision } from '../store/revisions.js';
 import { awaitingParentId, findRun, isBeingRetried, summaryOf } from '../store/runs.js';
 import type { Tx } from '../store/store.js';
 import type { DeliveryRow, RunRow, WaitRow } from '../store/tables.js';
-import { deliveriesOf, keptDelivery, latestOpening, useDelivery } from '../store/waits.js';
+import { deliveriesOf, keptDeliveries, latestOpening, useDelivery } from '../store/waits.js';
 import { Redactor } from './redaction.js';
 
 /** A callback, however it came: by its URL, by `pm_workflow input` or by a Temporal signal. */
@@ -36,13 +37,10 @@ export type Receipt =
       message: string;
     };
 
-/** `deploy[3].done~1` is a wait of the step `done`. */
-export function stepKeyOf(waitId: string): string {
-  return waitId.replace(/^.*\./, '').replace(/[[~].*$/, '');
-}
-
 /** The wait of an effect whose pauses a callback can end. It recurs for as long as its step lasts. */
 const wakeUp: WaitAction = { kind: 'wait', outcomes: ['ok'], outcomesListed: false };
+/** A sender may report "running" and then "passed" during one check. Each ends one pause, in order. */
+const maxKeptWakeUps = 16;
 
 function callbackWaitOf(plan: Plan, stepKey: string): WaitAction | undefined {
   const action = allSteps(plan).find((step) => step.id === stepKey)?.action;
@@ -77,7 +75,10 @@ export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): 
   const mayGoOn = !isEnded(run.status) || (run.status === 'failed' && callback.kind === 'signal');
   const mayOpen = isReopening || (mayGoOn && !isPast && (!wait || wait.recurs === 1));
   const isOpen = wait?.status === 'waiting';
-  const earlier = isOpen ? undefined : await earlierDelivery(tx, run, waitId, mayOpen ? undefined : wait);
+  const room = action === wakeUp ? maxKeptWakeUps : 1;
+  const earlier = isOpen
+    ? undefined
+    : await earlierDelivery(tx, run, { waitId, hash, room }, mayOpen ? undefined : wait);
   if (earlier?.hash === hash && (earlier.round !== null || mayOpen)) return { is: 'duplicate', delivery: earlier };
   if (!isOpen && !mayOpen && wait?.status !== 'resolved')
     return refused('wait_closed', closedMessage(run, wait, isPast));
@@ -91,7 +92,7 @@ export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): 
     return refused('input_conflict', `The wait "${waitId}" already has a different input. This one was not used.`);
   if (typeof outcome !== 'string' || !action.outcomes.includes(outcome)) {
     const got = outcome === undefined ? 'none was given' : `got ${preview(outcome)}`;
-    const how = 'Give it as ?outcome= in the URL, or as `outcome`.';
+    const how = 'Give it as `outcome`, or in a callback URL as ?outcome=.';
     return refused('invalid_request', `The outcome must be one of ${action.outcomes.join(', ')}, but ${got}. ${how}`);
   }
   const problem = action.payloadSchema !== undefined && valueProblem(action.payloadSchema, payload);
@@ -110,7 +111,6 @@ export async function receiveCallback(tx: Tx, run: RunRow, callback: Callback): 
 
 /** The summary may lag behind the run, so a wait of a later era than it knows is one to come. */
 function wasRenewed(run: RunRow, plan: Plan, waitId: string): boolean {
-  const rewindsOf = (id: string) => Number(/~(\d+)$/.exec(id)?.[1] ?? 0);
   if (rewindsOf(waitId) >= rewindsOf(summaryOf(run).era)) return false;
   return stepsWithin(plan.body).some(({ id }) => id === stepKeyOf(waitId));
 }
@@ -118,8 +118,7 @@ function wasRenewed(run: RunRow, plan: Plan, waitId: string): boolean {
 /** A retry of a parent's step reaches its stopped child only once the parent has read it. */
 async function isRetryOnItsWay(tx: Tx, run: RunRow): Promise<boolean> {
   if (isBeingRetried(run)) return true;
-  const isRetryable = isStopped(run.status) && run.status !== 'completed' && run.status !== 'cancelled';
-  const parentId = isRetryable && awaitingParentId(run);
+  const parentId = isRetryable(run.status) && awaitingParentId(run);
   const parent = parentId && (await findRun(tx.db, parentId));
   return parent ? isRetryOnItsWay(tx, parent) : false;
 }
@@ -151,9 +150,16 @@ function impliedOutcome(action: WaitAction, payload: Json): Json | undefined {
   return named ?? (action.outcomes.length === 1 ? action.outcomes[0] : undefined);
 }
 
-function earlierDelivery(tx: Tx, run: RunRow, waitId: string, settled: WaitRow | undefined) {
-  if (!settled) return keptDelivery(tx.db, run.id, waitId);
-  return deliveriesOf(tx.db, run.id, waitId).where('round', '=', settled.round).executeTakeFirst();
+/** The delivery that this one repeats, or that leaves no room for it. */
+async function earlierDelivery(
+  tx: Tx,
+  run: RunRow,
+  { waitId, hash, room }: { waitId: string; hash: string; room: number },
+  settled: WaitRow | undefined,
+): Promise<DeliveryRow | undefined> {
+  if (settled) return deliveriesOf(tx.db, run.id, waitId).where('round', '=', settled.round).executeTakeFirst();
+  const kept = await keptDeliveries(tx.db, run.id, waitId).execute();
+  return kept.at(-1)?.hash === hash ? kept.at(-1) : kept[room - 1];
 }
 
 /** A webhook also sends events of other shapes, so a filter that cannot read one passes it over. */

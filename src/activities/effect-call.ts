@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import type { EffectRequest, EffectResult } from '../interpreter/effect.js';
 import { evaluate, type Sealed } from '../interpreter/expression.js';
 import { clipError, type StepError, StepFailure, toStepError } from '../interpreter/failure.js';
@@ -9,6 +8,7 @@ import type { EffectLog } from '../store/tables.js';
 import type { CallbackTokens } from './callback-tokens.js';
 import type { Effect, EffectContext } from './effect.js';
 import { fillSecrets, Redactor, redactResult } from './redaction.js';
+import { secretOf } from './secrets.js';
 import type { Settings } from './settings.js';
 
 const logTailChars = 256 * 1024;
@@ -18,19 +18,6 @@ export interface CallDependencies {
   effects: Record<string, Effect>;
   settings: Settings;
   callbacks: CallbackTokens;
-}
-
-export function secretOf(settings: Settings, name: string): string {
-  const value = settings.secret(name);
-  if (value !== undefined) return value;
-  const file = join(settings.home, 'secrets.env');
-  const fix = settings.problems().find((problem) => problem.includes(file)) ?? `Add a line ${name}=... to ${file}.`;
-  throw new StepFailure('secret_missing', `The secret ${name} is not set. ${fix}`);
-}
-
-/** Configuration text with its secrets in place, for use outside a step. */
-export function withSecrets(settings: Settings, text: string): string {
-  return fillSecrets(text, (name) => secretOf(settings, name));
 }
 
 /** One execution of an effect in this process. Sealed values exist only in here, and are redacted on the way out. */

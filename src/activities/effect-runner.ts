@@ -16,10 +16,18 @@ import type { Execution } from './run-sync.js';
 const maxExecutions = 5;
 const tickMs = 250;
 
+const advice = {
+  manual: 'check, then retry it. Mark it idempotent to have it repeated unasked.',
+  never: 'check, then cancel the run and start another.',
+};
+
 function interruption(cause: string): StepError {
-  const advice =
-    'It may or may not have taken effect: check, then retry it. Mark it idempotent to have it repeated unasked.';
-  return { category: 'interrupted', message: `${cause} ${advice}`, retry: 'manual' };
+  const message = `${cause} It may or may not have taken effect: ${advice.manual}`;
+  return { category: 'interrupted', message, retry: 'manual' };
+}
+
+function withRetry(error: StepError, retry: keyof typeof advice): StepError {
+  return { ...error, retry, message: error.message.replace(advice.manual, advice[retry]) };
 }
 
 const lostLease = interruption('The worker lost its lease while the step ran.');
@@ -95,7 +103,7 @@ export class EffectRunner {
       const next = await call.afterInterruption(cwd);
       if (claim.stop || next !== 'repeat' || claim.executions > maxExecutions) {
         const error = claim.stop ?? interruption('The worker was lost while the step ran.');
-        return this.release(call, { status: 'failed', error: next === 'never' ? { ...error, retry: 'never' } : error });
+        return this.release(call, { status: 'failed', error: next === 'never' ? withRetry(error, next) : error });
       }
     }
     // After a freeze, another worker may have taken the claim over.
@@ -104,7 +112,7 @@ export class EffectRunner {
     if (result.status !== 'failed') return this.release(call, result);
     if (result.error.category !== 'interrupted') return this.release(call, result);
     const next = await call.afterInterruption(cwd);
-    return this.release(call, next === 'repeat' ? undefined : { ...result, error: { ...result.error, retry: next } });
+    return this.release(call, next === 'repeat' ? undefined : { ...result, error: withRetry(result.error, next) });
   }
 
   /** The effect has happened, so its result is held on to for as long as the store is away. */

@@ -1,9 +1,9 @@
 import { messageOf } from '../interpreter/failure.js';
 import { readPath } from '../interpreter/json.js';
 import type { EffectContext } from './effect.js';
-import { withSecrets } from './effect-call.js';
 import { httpEffect } from './effects/http.js';
 import { Redactor } from './redaction.js';
+import { withSecrets } from './secrets.js';
 import type { Settings } from './settings.js';
 
 export type Notice = { text: string; runId: string | null; status: string; link: string };

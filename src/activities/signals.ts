@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { clip, type Json } from '../interpreter/json.js';
-import { innerSteps, iterates, type Plan, type Step } from '../interpreter/plan.js';
+import { misnamesWait, stepKeyOf } from '../interpreter/wait-id.js';
 import { appendEvents, hasEvent } from '../store/events.js';
 import { getRevision } from '../store/revisions.js';
 import type { Tx } from '../store/store.js';
 import type { RunRow } from '../store/tables.js';
-import { receiveCallback, stepKeyOf } from './deliveries.js';
+import { receiveCallback } from './deliveries.js';
 
 /** A Temporal signal as it came. `id` stays the same when Temporal repeats the task that saw it. */
 export type RawSignal = { id: string; name: string; args: Json[]; problem?: string };
@@ -35,9 +35,9 @@ async function deliver(tx: Tx, run: RunRow, signal: RawSignal, era: string): Pro
   const [{ stepKey, waitId, outcome, payload = null }] = parsed.data;
   const key = stepKey ?? (waitId && stepKeyOf(waitId));
   if (!key) return 'It names no wait: give `stepKey` or `waitId`.';
-  const shape = waitIdShape((await getRevision(tx.db, run.revisionId)).plan, key);
+  const { plan } = await getRevision(tx.db, run.revisionId);
   const id = waitId ?? key + era;
-  if (shape && id.replace(/\[\d+\]/g, '[]').replace(/~f?\d+$/, '') !== shape) {
+  if (misnamesWait(plan, key, id)) {
     return `"${id}" is not the id of a wait of the step "${key}". Give \`waitId\`, the value of callbacks.${key}.id.`;
   }
   const receipt = await receiveCallback(tx, run, {
@@ -47,13 +47,4 @@ async function deliver(tx: Tx, run: RunRow, signal: RawSignal, era: string): Pro
     payload,
   });
   return receipt.is === 'refused' ? receipt.message : undefined;
-}
-
-/** The step's path with its numbers left out, such as `deploy[].done`. */
-function waitIdShape(plan: Plan, stepKey: string): string | undefined {
-  const search = (step: Step, scope: string): string[] => {
-    if (step.id === stepKey) return [scope + stepKey + (step.corridor ? '[]' : '')];
-    return innerSteps(step).flatMap((inner) => search(inner, iterates(step) ? `${scope}${step.id}[].` : scope));
-  };
-  return [plan.body, ...(plan.finally ? [plan.finally] : [])].flatMap((root) => search(root, ''))[0];
 }

@@ -6,7 +6,7 @@ import { decode } from '../store/json-text.js';
 import { sendMessage } from '../store/outbox.js';
 import type { Tx } from '../store/store.js';
 import type { RunRow } from '../store/tables.js';
-import { findRound, insertWait, keptDelivery, settleWait, useDelivery } from '../store/waits.js';
+import { findRound, insertWait, keptDeliveries, settleWait, useDelivery } from '../store/waits.js';
 
 export async function openWait(tx: Tx, run: RunRow, change: OpenWait): Promise<void> {
   const known = await findRound(tx.db, run.id, change.round);
@@ -23,7 +23,7 @@ export async function openWait(tx: Tx, run: RunRow, change: OpenWait): Promise<v
   const problem = gate && asksQuestions && questionsProblem(gate.questions ?? null);
   if (problem)
     return settleWait(tx, run, wait, 'cancelled', { error: { category: 'questions_invalid', message: problem } });
-  const kept = gate ? undefined : await keptDelivery(tx.db, run.id, change.waitId);
+  const kept = gate ? undefined : await keptDeliveries(tx.db, run.id, change.waitId).limit(1).executeTakeFirst();
   if (kept) await useDelivery(tx, run, wait, kept);
 }
 

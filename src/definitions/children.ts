@@ -7,6 +7,7 @@ import {
   allSteps,
   type ChildTarget,
   childTargetName,
+  operandsOf,
   type Plan,
   type Step,
   stepsWithin,
@@ -148,13 +149,7 @@ function readsByStep(plan: Plan): Map<string, DataPath[]> {
   const { output } = plan;
   const outputs =
     output?.kind === 'fields' ? Object.values(output.fields).map((field) => field.value) : [output?.value];
-  const operands = allSteps(plan).flatMap(({ action, outputs }) => [
-    outputs,
-    action.kind === 'effect' ? action.args : undefined,
-    action.kind === 'child' ? action.inputs : undefined,
-    action.kind === 'each' ? action.items : undefined,
-    action.kind === 'value' ? action.value : undefined,
-  ]);
+  const operands = allSteps(plan).flatMap((step) => [step.outputs, ...operandsOf(step)]);
   const reads = new Map<string, DataPath[]>();
   for (const { source, path } of [...outputs, ...operands].flatMap(pathsIn)) {
     if (source.root !== 'step') continue;

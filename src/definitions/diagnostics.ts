@@ -38,6 +38,7 @@ const foreignNames = new Map(
     if: ['when', 'condition'],
     with: ['args', 'arguments', 'inputs', 'params'],
     params: ['inputs', 'args', 'arguments'],
+    allowed: ['values'],
     run: ['start'],
     show: ['status', 'get', 'get_run'],
   }),
@@ -49,14 +50,14 @@ const fold = (text: string) => text.slice(0, 100).toLowerCase();
 export function nearestName(name: string, candidates: Iterable<string>): string | undefined {
   const typed = fold(name);
   const gapTo = (candidate: string) => {
-    if (foreignNames.get(candidate)?.includes(typed)) return 1.5;
+    if (foreignNames.get(candidate)?.includes(typed)) return 0.75;
     const folded = fold(candidate);
     const head = folded.slice(0, typed.length);
     return Math.min(distance(typed, folded), typed.length > 4 ? distance(typed, head) + 0.5 : Infinity);
   };
   return [...candidates]
     .map((candidate) => ({ candidate, gap: gapTo(candidate) }))
-    .filter(({ gap }) => gap <= Math.max(2, typed.length * 0.4))
+    .filter(({ gap }) => gap < typed.length && gap <= Math.max(2, typed.length * 0.4))
     .sort((a, b) => a.gap - b.gap)[0]?.candidate;
 }
 

@@ -111,6 +111,7 @@ export async function startEngine({
     drain: async (drainMs, onWaiting) => worker?.drain(drainMs, onWaiting),
     async close() {
       await reconciler.stop();
+      await temporal.endEagerStarts();
       await worker?.stop();
       await connections.close();
       await supervisor.close();

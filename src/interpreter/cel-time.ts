@@ -1,6 +1,7 @@
 import { charge, chargeText } from './cel-cost.js';
 import { type Overload, overload } from './cel-overloads.js';
 import { Duration, quoted, Timestamp } from './cel-value.js';
+import { parseIsoTime } from './iso-time.js';
 
 const unitMs = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1, us: 1e-3, ns: 1e-6 };
 const durationPart = /(\d+(?:\.\d+)?|\.\d+)(ms|us|ns|d|h|m|s)/g;
@@ -16,12 +17,10 @@ function parseDuration(text: string): Duration {
   return new Duration(text.startsWith('-') ? -ms : ms);
 }
 
-/** A time with no offset is refused, since it would be read in the host's zone. A date alone is midnight UTC. */
 function parseTimestamp(text: string): Timestamp {
   charge(20);
-  const date = /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d))?$/.exec(text)?.[1];
-  const ms = date ? Date.parse(text) : Number.NaN;
-  if (!date || Number.isNaN(ms) || !new Date(date).toISOString().startsWith(date)) {
+  const ms = parseIsoTime(text);
+  if (ms === undefined) {
     throw new Error(`${quoted(text)} is not a time such as "2026-01-02T15:04:05Z" or a date such as "2026-01-02"`);
   }
   return new Timestamp(ms);

@@ -1,8 +1,7 @@
-import equal from 'fast-deep-equal';
 import { stringify } from 'safe-stable-stringify';
 import { type Environment, evaluate } from './expression.js';
 import { StepFailure } from './failure.js';
-import { type Json, preview } from './json.js';
+import { type Json, jsonEquals, jsonIncludes, preview } from './json.js';
 import type { Check } from './plan.js';
 
 export type Mismatch = { kind: Check['kind']; expected: Json | undefined; actual: Json | undefined; message: string };
@@ -23,11 +22,12 @@ function apply(check: Check, environment: Environment) {
     case 'equals': {
       const expected = evaluate(check.equals, environment);
       const comparable = actual !== undefined && (actual !== null || check.allowNull === true);
-      return { holds: comparable && equal(actual, expected), expected, actual, wanted: preview(expected) };
+      const wanted = !comparable && actual === expected ? 'two values to compare' : preview(expected);
+      return { holds: comparable && jsonEquals(actual, expected), expected, actual, wanted };
     }
     case 'in': {
       const expected = evaluate(check.allowed, environment);
-      const holds = actual !== null && Array.isArray(expected) && expected.some((entry) => equal(entry, actual));
+      const holds = actual !== null && Array.isArray(expected) && jsonIncludes(expected, actual);
       return { holds, expected, actual, wanted: `one of ${preview(expected)}` };
     }
     case 'uniqueStrings': {
@@ -40,7 +40,7 @@ function apply(check: Check, environment: Environment) {
     }
     case 'permutation': {
       const expected = evaluate(check.expected, environment);
-      const holds = Array.isArray(actual) && Array.isArray(expected) && equal(members(actual), members(expected));
+      const holds = Array.isArray(actual) && Array.isArray(expected) && jsonEquals(members(actual), members(expected));
       return { holds, expected, actual, wanted: `the members of ${preview(expected)} in any order` };
     }
     case 'test': {

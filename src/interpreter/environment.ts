@@ -3,7 +3,7 @@ import { type Environment, type Expr, evaluate, type Source } from './expression
 import { StepFailure } from './failure.js';
 import { type Json, presentEntries, preview } from './json.js';
 import type { Machine } from './machine.js';
-import { authoredId } from './plan.js';
+import { authoredId, loopOf } from './plan.js';
 import { type Frame, placeRef, type RunError } from './state.js';
 
 type Own = { raw?: Json; result?: Json };
@@ -73,15 +73,15 @@ function selfOf(machine: Machine, frame: Frame): Json {
     ['path', frame.path],
     ['attempt', visible.attempt],
     ['idempotencyKey', idempotencyKeyOf(machine, frame)],
-    ['loop', corridor && loopOf(machine, corridor)],
+    ['loop', corridor && loopFacts(machine, corridor)],
   ]);
 }
 
-function loopOf(machine: Machine, sourceStepKey: string): Json | undefined {
-  const { action } = machine.step(sourceStepKey);
-  if (action.kind !== 'check' || typeof action.onMismatch === 'string') return undefined;
+function loopFacts(machine: Machine, sourceStepKey: string): Json | undefined {
+  const loop = loopOf(machine.step(sourceStepKey));
+  if (!loop) return undefined;
   const { pass, previous } = machine.loop(sourceStepKey);
-  const { target, maxPasses } = action.onMismatch;
+  const { target, maxPasses } = loop;
   return { targetStepKey: authoredId(target), sourceStepKey, currentPass: pass, maxPasses, previous };
 }
 

@@ -1,5 +1,5 @@
-import equal from 'fast-deep-equal';
-import { isJsonObject, type Json, type JsonObject, presentEntries, preview, readPath } from './json.js';
+import { isJsonObject, type Json, type JsonObject, jsonIncludes, presentEntries, preview, readPath } from './json.js';
+import { indexedName } from './limits.js';
 import type { Field, FieldType } from './plan.js';
 
 const isOfType: Record<FieldType, (value: Json) => boolean> = {
@@ -19,7 +19,7 @@ export function fieldProblem(field: Field, value: Json): string | undefined {
     const index = value.findIndex((item) => !isOfType[itemType](item));
     if (index >= 0) return `must hold items of type ${itemType}, but item ${index} is ${preview(value[index])}`;
   }
-  if (field.enum && !field.enum.some((allowed) => equal(allowed, value))) {
+  if (field.enum && !jsonIncludes(field.enum, value)) {
     return `must be one of ${preview(field.enum)}, but is ${preview(value)}`;
   }
   return undefined;
@@ -42,4 +42,9 @@ export function bindFields(
     return [name, value];
   });
   return { values: presentEntries(entries), problems };
+}
+
+/** An input named `taskKey` or `projectKey` is also the run's scope, if it can be one. */
+export function scopeFrom(input: Json | undefined): string | undefined {
+  return typeof input === 'string' && indexedName.test(input) ? input : undefined;
 }

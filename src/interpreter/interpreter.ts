@@ -20,6 +20,8 @@ export class Interpreter {
     plan: Plan,
     readonly state: RunState,
   ) {
+    // Thrown in a workflow task, it leaves the run as it is for a worker of the later release.
+    if (plan.format > 1 || state.format > 1) throw new Error('A later release started this run. Upgrade this worker.');
     this.machine = new Machine(plan, state);
   }
 

@@ -2,7 +2,7 @@ import { Ajv, type ErrorObject, type FuncKeywordDefinition, type Options, type V
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import formats from 'ajv-formats';
 import { LRUCache } from 'lru-cache';
-import { RE2JS } from 're2js';
+import { RE2JS, RE2JSException } from 're2js';
 import { stringify } from 'safe-stable-stringify';
 import { messageOf } from './failure.js';
 import { clip, isJsonObject, type Json, preview } from './json.js';
@@ -18,6 +18,8 @@ const options: Options = {
   allErrors: true,
   logger: false,
   ownProperties: true,
+  // In binary, 19.99 is no exact multiple of 0.01.
+  multipleOfPrecision: 6,
   code: { regExp: Object.assign(linearRegExp, { code: 'linearRegExp' }) },
 };
 
@@ -57,7 +59,9 @@ function compile(schema: Json): ValidateFunction | string {
     // The "url" format is not part of JSON Schema, and its regular expression can backtrack for minutes.
     return formats.default(ajv).addFormat('url', URL.canParse).compile(body);
   } catch (thrown) {
-    return clip(messageOf(thrown), 300);
+    const hint =
+      thrown instanceof RE2JSException ? ' (patterns are RE2, which has no lookaround or backreference)' : '';
+    return clip(messageOf(thrown), 300) + hint;
   }
 }
 

@@ -1,3 +1,5 @@
+import { stringify } from 'safe-stable-stringify';
+
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
 
@@ -5,13 +7,24 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** Compares as JSON text with sorted keys: deep-equality libraries misread a key named `constructor` or `valueOf`. */
+export function jsonEquals(left: unknown, right: unknown): boolean {
+  return typeof left === 'object' && typeof right === 'object' ? stringify(left) === stringify(right) : left === right;
+}
+
+export function jsonIncludes(choices: Json[], value: Json | undefined): boolean {
+  const text = stringify(value);
+  return choices.some((choice) => stringify(choice) === text);
+}
+
 /** Parses JSON from outside. An integer that a double would round, such as a 64-bit id, becomes its text. */
 export function parseJson(text: string): Json {
-  const value = JSON.parse(text);
-  if (!/\d{16}/.test(text)) return value;
-  const isRounded = (token: string) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
-  const tokens = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
-  return JSON.parse(text.replace(tokens, (token) => (isRounded(token) ? `"${token}"` : token)));
+  // A reviver makes parsing many times slower.
+  return JSON.parse(text, /(?:^|[\s,:[-])\d{16}/.test(text) ? keepRoundedAsText : undefined);
+}
+
+function keepRoundedAsText(_key: string, value: unknown, { source = '' }: { source?: string } = {}): unknown {
+  return typeof value === 'number' && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? source : value;
 }
 
 /** Follows `path` through own properties only, so that `constructor` or `length` never reads as data. */

@@ -19,6 +19,9 @@ export const limits = {
   retryAfterMs: 24 * 60 * 60 * 1000,
 } as const;
 
+/** A name that the store indexes. PostgreSQL takes no NUL, and no index entry over 2.7 KB. */
+export const indexedName = /^[^\0]{1,500}$/;
+
 export function overLimit(what: string, bytes: number, limitBytes: number): string {
   return `${what} is ${bytes} bytes; the limit is ${limitBytes} bytes (${limitBytes / MiB} MiB).`;
 }

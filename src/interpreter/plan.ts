@@ -166,6 +166,33 @@ export function innerSteps({ action }: Step): Step[] {
   }
 }
 
+/** The expressions whose values the action works on or passes on. */
+export function operandsOf({ action }: Step): Expr[] {
+  switch (action.kind) {
+    case 'effect':
+      return [action.args];
+    case 'child':
+      return [action.inputs];
+    case 'each':
+      return [action.items];
+    case 'value':
+      return [action.value];
+    case 'block':
+    case 'branch':
+    case 'check':
+    case 'repeat':
+    case 'sleep':
+    case 'stop':
+    case 'wait':
+      return [];
+  }
+}
+
+/** The loop that this step closes. */
+export function loopOf({ action }: Step): Loop | undefined {
+  return action.kind === 'check' && typeof action.onMismatch === 'object' ? action.onMismatch : undefined;
+}
+
 /** Whether its inner steps run once for each item or pass, and so have an index in their paths. */
 export function iterates({ action }: Step): boolean {
   return action.kind === 'each' || action.kind === 'repeat';

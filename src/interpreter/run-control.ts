@@ -8,6 +8,7 @@ import { authoredId } from './plan.js';
 import { type Frame, isSatisfied, isUnderway, type Outcome, type Retry } from './state.js';
 import { lastResult } from './steps/block.js';
 import { stoppedChildren } from './steps/child.js';
+import { cleanUpEra, rewindEra } from './wait-id.js';
 
 /* The run as a whole: its body, then `finally`, then a stop, from which a retry or a cancel may move it on. */
 
@@ -40,7 +41,7 @@ function bodyEnded(machine: Machine, outcome: Outcome): void {
   const earlier = currentRoot(machine);
   if (earlier) machine.reset(earlier);
   const cleanUps = ++state.counts.cleanUps;
-  machine.schedule(undefined, plan.finally).era = cleanUps > 1 ? `~f${cleanUps}` : '';
+  machine.schedule(undefined, plan.finally).era = cleanUpEra(cleanUps);
 }
 
 function stopRun(machine: Machine, outcome: Outcome): void {
@@ -132,5 +133,5 @@ function rewind(machine: Machine, body: Frame, fromStep: string): void {
     if (frame) machine.reset(frame);
     if (step.corridor && !begun.has(step.corridor)) delete machine.state.loops[`/${step.corridor}`];
   }
-  body.era = `~${++machine.state.counts.rewinds}`;
+  body.era = rewindEra(++machine.state.counts.rewinds);
 }

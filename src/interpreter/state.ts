@@ -17,6 +17,10 @@ export function isEnded(status: RunStatus): boolean {
   return status === 'failed' || status === 'completed' || status === 'cancelled';
 }
 
+export function isRetryable(status: RunStatus): boolean {
+  return status === 'blocked' || status === 'halted' || status === 'failed';
+}
+
 /** The contracts have no `halted`: a halted run or step reads as blocked. */
 export function shownStatus<Status extends string>(status: Status): Exclude<Status, 'halted'> | 'blocked' {
   return status === 'halted' ? 'blocked' : (status as Exclude<Status, 'halted'>);

@@ -1,10 +1,11 @@
 import type { Machine } from './machine.js';
-import { authoredId } from './plan.js';
+import { authoredId, innerSteps, loopOf } from './plan.js';
 import type { LoopProgress, RunSummary, WaitingOn } from './protocol.js';
 import { currentRoot } from './run-control.js';
 import { stoppedChildren } from './steps/child.js';
 
-const maxWaitingOn = 8;
+/** One more than a view shows, so that it can tell that there are more. */
+const maxWaitingOn = 9;
 
 export function summarize(machine: Machine, paused: boolean): RunSummary {
   const { state } = machine;
@@ -49,13 +50,13 @@ function waitingOnOf(machine: Machine): WaitingOn[] {
 }
 
 function loopsOf(machine: Machine): LoopProgress[] {
-  const { action } = machine.plan.body;
-  return (action.kind === 'block' ? action.steps : []).flatMap(({ id, action: source }) => {
-    if (source.kind !== 'check' || typeof source.onMismatch === 'string') return [];
-    const { pass = 1, lastRoute = null } = machine.state.loops[`/${id}`] ?? {};
-    const { target, maxPasses } = source.onMismatch;
+  return innerSteps(machine.plan.body).flatMap((step) => {
+    const loop = loopOf(step);
+    if (!loop) return [];
+    const { pass = 1, lastRoute = null } = machine.state.loops[`/${step.id}`] ?? {};
+    const { target, maxPasses } = loop;
     return {
-      sourceStepKey: id,
+      sourceStepKey: step.id,
       targetStepKey: authoredId(target),
       currentPass: pass,
       maxPasses,

@@ -6,7 +6,7 @@ import { Refusal } from '../service/refusal.js';
 import type { Request } from '../service/requests.js';
 import { fromJsonText } from '../service/runs/json-text.js';
 import type { Service } from '../service/service.js';
-import { advertised, parseArguments, suggestion } from './arguments.js';
+import { advertised, parseArguments, suggestion, withoutDefaults } from './arguments.js';
 import type { CallContext, Reply, Tool } from './tool.js';
 
 export interface ActionContext extends CallContext {
@@ -84,7 +84,9 @@ export function actionTool(service: Service, table: ActionTable): Tool {
       !table.sharesArguments || key in chosen.args || !Object.hasOwn(allArguments, key);
     const args = parseArguments(chosen.args, Object.fromEntries(Object.entries(given).filter(isMeant)), what);
     const id = table.requestId && (args[table.requestId.name] as string | undefined);
-    const meaning = Object.entries(args).filter(([key]) => !table.requestId?.ignores.includes(key));
+    const meaning = Object.entries(withoutDefaults(args, given)).filter(
+      ([key]) => !table.requestId?.ignores.includes(key),
+    );
     const request = { caller: context.caller, id, content: [name, actionName, Object.fromEntries(meaning)] };
     return chosen.run(args, { ...context, service, request });
   }

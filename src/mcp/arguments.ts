@@ -15,7 +15,12 @@ export function text(maxChars = 500) {
 }
 
 /** Taken as it is: copying would be slow for large inputs, and would drop a key named `__proto__`. */
-export const object = z.custom<JsonObject>(isJsonObject, 'expected an object').meta({ type: 'object' });
+export const object = z
+  .custom<JsonObject>(isJsonObject, {
+    error: ({ input }) =>
+      `expected an object${typeof input === 'string' ? ', but the text is not valid JSON of one' : ''}`,
+  })
+  .meta({ type: 'object' });
 export const flag = z.boolean().optional();
 
 export function count(max: number, byDefault: number) {
@@ -72,4 +77,9 @@ export function advertised(schema: z.core.$ZodType): Record<string, unknown> {
   const { type = full.anyOf?.[0]?.type, enum: choices, items, description } = full;
   const itemType = isJsonObject(items) ? { type: items.type } : undefined;
   return { type, enum: choices, items: itemType, description };
+}
+
+/** The parsed arguments without their defaults, which a later release may change while a request's hash is kept. */
+export function withoutDefaults(args: object, given: Record<string, unknown>): object {
+  return Object.fromEntries(Object.entries(args).filter(([name]) => (given[name] ?? null) !== null));
 }

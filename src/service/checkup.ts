@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import which from 'which';
 import { barePersona } from '../activities/agents/persona.js';
-import { withSecrets } from '../activities/effect-call.js';
+import { withSecrets } from '../activities/secrets.js';
 import type { ModelConfig, Settings } from '../activities/settings.js';
 import { messageOf } from '../interpreter/failure.js';
 import { anyWorkerAlive } from '../store/workers.js';

@@ -1,6 +1,8 @@
-import { secretOf, withSecrets } from '../activities/effect-call.js';
+import { verifiedAction } from '../activities/effects/user-tool.js';
+import { secretOf, withSecrets } from '../activities/secrets.js';
 import { findUserTool } from '../activities/user-tools.js';
 import type { Diagnostic } from '../definitions/diagnostics.js';
+import type { EffectArgs } from '../interpreter/effect.js';
 import { type Expr, evaluate, nodesOf } from '../interpreter/expression.js';
 import { messageOf } from '../interpreter/failure.js';
 import { asText, isJsonObject, type Json, type JsonObject, presentEntries, readPath } from '../interpreter/json.js';
@@ -38,12 +40,16 @@ const effectChecks: Record<string, EffectCheck> = {
     }
   },
 
-  async userTool({ store }, { pin }) {
-    const field = (name: string) => asText(readPath(pin, [name]));
-    const wanted = { id: field('id'), revision: field('revision'), contentHash: field('contentHash') };
+  async userTool({ store }, args) {
+    const wanted = args.pin as EffectArgs['userTool']['pin'];
     const tool = await findUserTool(store.db, wanted);
     const name = `The user tool ${wanted.id}@${wanted.revision}`;
     if (!tool) return { code: 'tool_missing', message: `${name} is not installed. Add it with \`holdfast import\`.` };
+    try {
+      verifiedAction(tool.manifest, wanted);
+    } catch (thrown) {
+      return { code: 'tool_missing', message: messageOf(thrown) };
+    }
     if (tool.contentHash === wanted.contentHash) return undefined;
     const message = `${name} has the hash ${tool.contentHash} here, so it is bound by id, revision and schemas.`;
     return { code: 'foreign_tool_hash', message, tolerable: true };

@@ -1,4 +1,4 @@
-import { allSteps } from '../interpreter/plan.js';
+import { allSteps, loopOf } from '../interpreter/plan.js';
 import { isStopped } from '../interpreter/state.js';
 import { attemptOfError } from '../store/attempts.js';
 import { getRevision } from '../store/revisions.js';
@@ -43,6 +43,6 @@ export async function retryOffer(service: Service, run: RunRow): Promise<RetryOf
 
 async function loopTarget({ store }: Service, run: RunRow, checkId: string | undefined): Promise<string | undefined> {
   const { plan } = await getRevision(store.db, run.revisionId);
-  const action = allSteps(plan).find(({ id }) => id === checkId)?.action;
-  return action?.kind === 'check' && typeof action.onMismatch !== 'string' ? action.onMismatch.target : undefined;
+  const check = allSteps(plan).find(({ id }) => id === checkId);
+  return check && loopOf(check)?.target;
 }

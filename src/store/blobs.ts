@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { lockRun } from './runs.js';
 import type { Store } from './store.js';
 
 /** Keyed by content, since a replay stores the same payload again. */
@@ -20,4 +21,15 @@ export async function getBlob(store: Store, runId: string, hash: string): Promis
   const row = await blobs.where('hash', '=', hash).executeTakeFirst();
   if (!row) throw new Error(`The store has no payload ${hash} of run ${runId}; the run may have been deleted.`);
   return row.data;
+}
+
+/** Only a history refers to a blob. A retry stores its own again, so the run is locked against one. */
+export async function deleteBlobsOfRunsEndedBefore(store: Store, time: number): Promise<void> {
+  const ended = store.db.selectFrom('runs').select('id').where('endedAt', '<', time);
+  for (const { id } of await ended.where('id', 'in', store.db.selectFrom('blobs').select('runId')).execute()) {
+    await store.write(async (tx) => {
+      const endedAt = (await lockRun(tx, id))?.endedAt ?? time;
+      if (endedAt < time) await tx.db.deleteFrom('blobs').where('runId', '=', id).execute();
+    });
+  }
 }

@@ -19,18 +19,19 @@ export interface Revision {
 const cache = new LRUCache<string, Revision>({ maxSize: 32 * 1024 * 1024 });
 
 export function revisionOf({ contentHash, format, definition, plan }: Omit<Revision, 'id'>): Revision {
-  return { id: hashOf([contentHash, plan]), contentHash, format, definition, plan };
+  // As text, since the order of a plan's keys is that of a request's body.
+  return { id: hashOf([contentHash, JSON.stringify(plan)]), contentHash, format, definition, plan };
 }
 
-export async function putRevision(db: Db, revision: Revision, { saved }: { saved: boolean }): Promise<void> {
-  const known = await db.selectFrom('revisions').select('saved').where('id', '=', revision.id).executeTakeFirst();
-  if (known && (known.saved || !saved)) return;
+/** `savedAt` is for one that enters the catalog. */
+export async function putRevision(db: Db, revision: Revision, savedAt: number | null = null): Promise<void> {
   const { id, contentHash, format, definition, plan } = revision;
-  const row = { id, contentHash, format, definition: encode(definition), plan: encode(plan), saved: Number(saved) };
+  const isSaved = savedAt !== null;
+  if (!isSaved && (await db.selectFrom('revisions').select('id').where('id', '=', id).executeTakeFirst())) return;
   await db
     .insertInto('revisions')
-    .values(row)
-    .onConflict((conflict) => (saved ? conflict.column('id').doUpdateSet({ saved: 1 }) : conflict.doNothing()))
+    .values({ id, contentHash, format, definition: encode(definition), plan: encode(plan), savedAt })
+    .onConflict((conflict) => (isSaved ? conflict.column('id').doUpdateSet({ savedAt }) : conflict.doNothing()))
     .execute();
 }
 
@@ -44,9 +45,9 @@ export async function getRevision(db: Db, id: string): Promise<Revision> {
   return revision;
 }
 
-/** Finds overwritten revisions too. */
+/** Finds overwritten revisions too. One content may have been compiled to several plans, of which the last one counts. */
 export async function findSavedRevision(db: Db, contentHash: string): Promise<Revision | undefined> {
-  const saved = db.selectFrom('revisions').select('id').where('saved', '=', 1);
+  const saved = db.selectFrom('revisions').select('id').where('savedAt', 'is not', null).orderBy('savedAt', 'desc');
   const row = await saved.where('contentHash', '=', contentHash).executeTakeFirst();
   return row && getRevision(db, row.id);
 }

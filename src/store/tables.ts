@@ -56,8 +56,8 @@ interface RevisionRow {
   format: string;
   definition: JsonText<JsonObject>;
   plan: JsonText<Plan>;
-  /** Whether the catalog has ever held it, as opposed to a test or a file. */
-  saved: number;
+  /** When it last entered the catalog. Null for that of a test or a file. */
+  savedAt: number | null;
 }
 
 export interface DefinitionRow {

@@ -26,8 +26,9 @@ export function deliveriesOf(db: Db, runId: string, waitId: string) {
   return db.selectFrom('deliveries').selectAll().where('runId', '=', runId).where('waitId', '=', waitId);
 }
 
-export function keptDelivery(db: Db, runId: string, waitId: string): Promise<DeliveryRow | undefined> {
-  return deliveriesOf(db, runId, waitId).where('round', 'is', null).executeTakeFirst();
+/** Those that no wait has used yet, oldest first. */
+export function keptDeliveries(db: Db, runId: string, waitId: string) {
+  return deliveriesOf(db, runId, waitId).where('round', 'is', null).orderBy('receivedAt').orderBy('id');
 }
 
 type Opening = Omit<OpenWait, 'type' | 'authorizedHandles'> & { authorizedHandles?: string[] };

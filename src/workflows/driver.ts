@@ -9,7 +9,7 @@ import { startOptionsOf, type WorkflowInput, workflowTypeOf } from './names.js';
 import { local, ordinary } from './proxies.js';
 import { Timers } from './timers.js';
 
-/** Temporal does not count the payloads that are in the store, and a replay reads them all. */
+/** Temporal does not count the payloads that are in the store, and a replay reads them all. A change needs `patched()`. */
 const maxHistoryChars = 32 * 1024 * 1024;
 /** Temporal fails a task that leaves 2,000 children pending. The outbox starts those past this number. */
 const maxChildrenInTask = 256;

@@ -1,8 +1,8 @@
 import { workflowInfo } from '@temporalio/workflow';
 
-/** A worker that has just started replays this many events within a workflow task's timeout. */
+/** For any run. If all are lone quick effects, a cold replay outlasts its task until Temporal lengthens the timeout. */
 const maxEvents = 1200;
-/** It replays this many in half of it, so the run soon moves again after a worker's death. */
+/** A worker that has just started replays this many in half a task's timeout, so the run soon moves again after a worker's death. */
 const preferredEvents = 800;
 /** A replay enters the sandbox once for a whole batch of quick effects, so one that ran alone costs as much as four. */
 const loneSurcharge = 3;

@@ -221,7 +221,7 @@ test('kill -9 in the middle of a stage repeats no finished model call and no too
   expect([thoughts.length, acts.length, asks.length]).toEqual([4, 3, 3]);
   expect(thoughts[3].text).toBe(thoughts[2].text);
   expect(acts[2].results).toEqual([expect.stringContaining('may or may not have taken effect')]);
-  expect(ended[1].usage.unknownToolCalls).toBe(1);
+  expect(ended[1].usage).toMatchObject({ toolCalls: 1, unknownToolCalls: 1 });
   for (const { log } of [thinking, acting, asking])
     expect(log.lines().filter((line) => line === 'started')).toHaveLength(1);
 }, 120_000);

@@ -275,13 +275,15 @@ describe('waiting', () => {
     expect(calls.map(({ tools }) => tools.length)).toEqual([1, 1, 1, 1, 0]);
   });
 
-  test('a callback or a signal wakes it early, and one that comes during a check is kept', async () => {
+  test('a callback or a signal wakes it early, and those that come during a check are kept', async () => {
     const [objective, check] = [unique('objective'), held<object>()];
     const calls = model.script(
       objective,
       wait(900),
       'Waiting.',
       check.answer,
+      'Waiting.',
+      wait(900),
       'Waiting.',
       wait(900),
       'Waiting.',
@@ -297,11 +299,12 @@ describe('waiting', () => {
     const twice = await Promise.all([1, 2].map(() => post(callbackUrl, { build: 'linked' })));
     expect(twice.map(({ ok }) => ok)).toEqual([true, true]);
     expect(twice.map(({ status }) => status)).toContain(202);
-    expect((await post(callbackUrl, { build: 'other' })).status).toBe(409);
+    expect((await post(callbackUrl, { build: 'tested' })).status).toBe(202);
     check.release(wait(900));
 
-    await crew.when(asleep, ({ stages }) => stages[0].attempts === 3 && stages[0].deferral.nextAttemptAt);
+    await crew.when(asleep, ({ stages }) => stages[0].attempts === 4 && stages[0].deferral.nextAttemptAt);
     expect(calls[4].prompt).toContain('{"build":"linked"}');
+    expect(calls[6].prompt).toContain('{"build":"tested"}');
     const input = JSON.stringify({ stepKey: 'stage_0', payload: { build: 'green' } });
     await service.temporal([
       'workflow',
@@ -314,7 +317,15 @@ describe('waiting', () => {
       input,
     ]);
     expect((await crew.ended(asleep)).status).toBe('completed');
-    expect(calls[6].prompt).toContain('{"build":"green"}');
+    expect(calls[8].prompt).toContain('{"build":"green"}');
+  });
+
+  test('it keeps 16 callbacks for its later waits, and refuses more', async () => {
+    const stages = [{ ...twoStages[0], delayBeforeSeconds: 600, deferral: {} }, twoStages[1]];
+    const workflow = await crew.start(await crew.agent(), unique('objective'), { stages });
+    const statuses = [];
+    for (let n = 0; n < 17; n++) statuses.push((await post(workflow.currentStage.deferral.callbackUrl, { n })).status);
+    expect(statuses).toEqual([...Array(16).fill(202), 409]);
   });
 
   test('a Workflow may wait 120 times over all its stages, and may then still finish', async () => {
@@ -343,7 +354,7 @@ describe('waiting', () => {
     ['a wait with no reason', [wait(1, ' '), 'I gave up.'], /no valid call/],
     ['a wait with no time', [checkpoint({ state: 'wait', reason: 'Building.' }), 'I gave up.'], /no valid call/],
     ['no checkpoint', ['All done, I promise.'], /must end with workflow_stage_checkpoint/],
-    ['a wait past the window', [wait(61), 'I gave up.'], /no valid call/],
+    ['a wait past the window', [wait(61), 'I gave up.'], /still not done when the stage's maxWaitSeconds/],
     ['a tool call after the checkpoint', [done, callTool('other'), 'Done.'], /after the call that had to be its last/],
   ])('%s fails the stage closed', async (_, answers, message) => {
     const objective = unique('objective');

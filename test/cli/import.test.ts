@@ -122,6 +122,13 @@ describe('user tools', () => {
       ['two', []],
       ['two', ['foreign_tool_hash']],
     ]);
+    const unbound = [
+      { ...foreign, outputSchema: { type: 'number' } },
+      { ...first, action: 'other' },
+    ];
+    for (const [index, pin] of unbound.entries()) {
+      expect(await runPinned(`tool.unbound${index}`, pin)).toEqual({ run: undefined, warnings: ['tool_missing'] });
+    }
   });
 
   test('a manual action that fails after it has started needs attention, and is never repeated', async () => {

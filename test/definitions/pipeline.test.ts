@@ -42,14 +42,14 @@ describe('plans', () => {
     const ids = allSteps(plan).map(({ id }) => id);
     expect(ids).toEqual([
       '$body',
-      'shell_1',
+      'step_1',
       'fan',
       'fan$body',
-      'branch_2_1',
-      'branch_2_1$arm0',
-      'set_2_1_1_1',
+      'step_3',
+      'step_3$arm0',
+      'step_4',
       '$finally',
-      'finally_sleep_1',
+      'step_5',
     ]);
     expect(allSteps(plan)[1]).toMatchObject({ timeout: { value: 300 }, place: { path: 'steps[0]', line: 3 } });
     expect(plan.usesScratchDir).toBeUndefined();
@@ -241,7 +241,7 @@ describe('faults', () => {
     [listOf('sleep: soon'), 'invalid_duration', 2, '30s'],
     [listOf('{ shell: ls, retry: { attempts: 2, delay: 9, max_delay: 1 } }'), 'invalid_value', 2, 'at least as long'],
     [listOf('{ shell: ls, retry: 2, idempotent: false }'), 'conflicting_keys', 2, 'Remove one'],
-    [listOf('{ repeat: 2, retry: 2, steps: [{ shell: ls, idempotent: false }] }'), 'conflicting_keys', 2, 'repeat_1'],
+    [listOf('{ repeat: 2, retry: 2, steps: [{ shell: ls, idempotent: false }] }'), 'conflicting_keys', 2, 'step_1'],
     [listOf(`{ each: [1], as: steps, steps: [${a}] }`), 'invalid_name', 2, 'another name'],
     [listOf(`{ each: [1], as: package, steps: [${a}] }`), 'invalid_name', 2, 'another name'],
     [listOf(`branch: [{ steps: [${a}] }, { steps: [{ set: 2 }] }]`), 'unreachable_arm', 2, 'move it to the end'],
@@ -249,8 +249,8 @@ describe('faults', () => {
     [listOf('{ tool: gc.retain, with: { value: 1 } }'), 'missing_key', 2, '"key"'],
     [listOf('{ tool: a.b, with: text }'), 'wrong_type', 2, 'must be a map'],
     [listOf('{ prompt: a, schema: { type: strin } }'), 'invalid_schema', 2, 'JSON Schema'],
-    [listOf('set: 1', 'set: ${{ steps.set_1 }}'), 'unknown_reference', 3, 'Give that step an "id"'],
-    [listOf('{ id: set_2, set: 1 }', 'set: 2'), 'duplicate_id', 3, 'both named "set_2"'],
+    [listOf('set: 1', 'set: ${{ steps.step_1 }}'), 'unknown_reference', 3, 'Give that step an "id"'],
+    [listOf('{ id: step_2, set: 1 }', 'set: 2'), 'duplicate_id', 3, 'both named "step_2"'],
     [listOf('{ id: a, each: [1], steps: [{ set: 1 }] }', 'set: ${{ steps.a.output }}'), 'unknown_reference', 3, '[0]'],
     [listOf('{ id: a, shell: ls, parse: lines }', 'set: ${{ steps.a.stdout }}'), 'unknown_reference', 3, 'a list'],
     [listOf('foreach: [1]'), 'unknown_key', 2, 'Did you mean "each"'],
@@ -303,7 +303,7 @@ describe('faults', () => {
     ['set: "${{ [1] }}\\n"', '[1]\n'],
     ['set: |\n      ${{ 1 }}\n      ${{ 2 }}', '1\n2\n'],
   ])('%j has one reading', (step, expected) => {
-    expect(evaluate(stepOf(listOf(step), 'set_1').action.value, given())).toEqual(expected);
+    expect(evaluate(stepOf(listOf(step), 'step_1').action.value, given())).toEqual(expected);
   });
 
   test.each([
@@ -325,11 +325,11 @@ describe('files as people save them', () => {
     ['the default name written out', `name: sample\n${clean}`],
   ])('%s changes nothing', (_name, text) => {
     expect(compile(text).contentHash).toBe(compile(clean).contentHash);
-    expect(stepOf(text, 'shell_1').action).toEqual(stepOf(clean, 'shell_1').action);
+    expect(stepOf(text, 'step_1').action).toEqual(stepOf(clean, 'step_1').action);
   });
 
   test('words and dates stay text', () => {
-    const { action } = stepOf(listOf('set: { on: Yes, no: off, 2026-01-02: 2026-01-02 }'), 'set_1');
+    const { action } = stepOf(listOf('set: { on: Yes, no: off, 2026-01-02: 2026-01-02 }'), 'step_1');
     expect(evaluate(action.value, given())).toEqual({ on: 'Yes', no: 'off', '2026-01-02': '2026-01-02' });
   });
 

@@ -192,7 +192,7 @@ describe.concurrent('retry', () => {
       { shell: `echo ${cel('item')} >> ${second}; test $(wc -l < ${second}) -ne 2` },
     ];
     const { execution_id: id, error } = await run([{ id: 'all', each: ['a', 'b', 'c'], steps }]);
-    expect(error.path).toBe('all[1].shell_1_2');
+    expect(error.path).toBe('all[1].step_3');
     expect((await gc('resume', { id })).status).toBe('complete');
     expect(linesOf(first)).toEqual(['a', 'b', 'c']);
     expect(linesOf(second)).toEqual(['a', 'b', 'b', 'c']);
@@ -343,7 +343,7 @@ describe.concurrent('results', () => {
       { set: cel('[steps.all, meta.all.failures.map(f, f.index)]') },
     ];
     expect((await run(fanOut([1, 0, 1]))).result).toEqual([['0', null, '2'], [1]]);
-    expect((await run(fanOut([0, 0, 1]))).error.path).toBe('all[1].shell_1_1');
+    expect((await run(fanOut([0, 0, 1]))).error.path).toBe('all[1].step_2');
   });
 
   test.each(['each', 'parallel'])('when one part of %s fails, the others finish and are not repeated', async (type) => {

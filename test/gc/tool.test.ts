@@ -191,13 +191,13 @@ describe.concurrent('run', () => {
     });
   });
 
-  test('a step with no id is named for its type and place, and comes with its line', async () => {
+  test('a step with no id is named for its number, and comes with its line', async () => {
     const failed = await run('steps:\n  - set: 1\n\n  - each: [1]\n    steps:\n      - shell: exit 3\n');
-    const error = { step: 'shell_2_1', path: 'each_2[0].shell_2_1', line: 6 };
+    const error = { step: 'step_3', path: 'step_2[0].step_3', line: 6 };
     const id = failed.execution_id;
     expect(failed.error).toMatchObject(error);
     expect((await gc('show', { id })).execution.error).toMatchObject(error);
-    expect((await gc('detail', { id })).steps).toMatchObject([{ step: 'set_1', line: 2 }, { line: 4, error }, error]);
+    expect((await gc('detail', { id })).steps).toMatchObject([{ step: 'step_1', line: 2 }, { line: 4, error }, error]);
   });
 
   test('last_step never names a selected step that has not run', async () => {
@@ -649,4 +649,38 @@ describe('a store with a past', () => {
     expect(await gc('report')).toMatchObject({ total: 1000, window: { covers_all: false } });
     expect(await gc('prune', { timeout: 'none' })).toMatchObject({ execution_ids: old.sort(), has_more: false });
   });
+});
+
+test('of many waits, a polling reply leads with the gate and says that there are more; show has them all', async () => {
+  const hooks = { each: 'range(12)', concurrency: 12, steps: [{ wait: {} }] };
+  const late = [{ shell: 'true' }, { id: 'ask', approve: 'Go? '.repeat(120) }];
+  const id = await start([{ parallel: [hooks, { branch: [{ if: 'true', steps: late }] }] }]);
+  const reply = await gc('wait', { id });
+  expect(reply.waiting_on[0]).toMatchObject({ step: 'ask', kind: 'gate' });
+  expect(reply.waiting_on_more).toBe(true);
+  expect(JSON.stringify(reply).length).toBeLessThan(2048);
+  const { execution } = await gc('show', { id, return: 'summary' });
+  expect(execution.waiting_on.filter((wait: Json) => wait.callback_url)).toHaveLength(12);
+  expect(execution.waiting_on_more).toBeUndefined();
+  expect((await pm('get_run', { runUlid: id })).run.waitingOnMore).toBe(true);
+});
+
+test('a file whose keys were only reordered runs as it now is', async () => {
+  const results = [];
+  const workflow = uniqueName();
+  for (const set of [
+    { b: 1, a: 2 },
+    { a: 2, b: 1 },
+  ]) {
+    write([{ id: 'body', set }, { set: cel('toJson(steps.body)') }], workflow);
+    results.push((await gc('run', { workflow })).result);
+  }
+  expect(results).toEqual(['{"b":1,"a":2}', '{"a":2,"b":1}']);
+});
+
+test.each([
+  ['params that are not JSON', [{ set: 1 }], { params: '{"s":"x",}' }, 'not valid JSON'],
+  ['a short name that is like no other', [{ id: 'a', set: 1 }], { select: 'zz' }, 'Use one of: a.'],
+])('%s is named as the cause', async (_, steps, args, cause) => {
+  expect((await run(steps, args)).error.message).toContain(cause);
 });

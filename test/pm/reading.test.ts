@@ -16,6 +16,7 @@ import {
   values,
   wait,
 } from '../support/graph.js';
+import { backdateEnd, hasPayloads } from '../support/graph-store.js';
 import { useService } from '../support/service.js';
 import { until } from '../support/until.js';
 
@@ -368,4 +369,28 @@ describe.concurrent('lists', () => {
       },
     ]);
   });
+});
+
+test('the step to retry has its eligibility on a page that ends before it', async () => {
+  const stopped = await run(graph([...times(60, (index) => values(`s${index}`)), command('last', 'exit 1')]));
+  const page = await read(stopped, { includeSteps: true, includeWaits: true, includeChildren: true });
+  expect(page.stepsPage.hasMore).toBe(true);
+  expect(page.retryEligibilityByStepKey.last).toMatchObject({ eligible: true, latestAttempt: 1 });
+});
+
+test("a history's payloads go once Temporal's retention is over, and the run stays whole", async () => {
+  const definition = graph([values('only')], {
+    ...takes({ text: 'string' }),
+    ...gives({ text: ['string', '${workflow.inputs.text}'] }),
+  });
+  const inputs = { text: 'x'.repeat(20_000) };
+  const [old, recent] = [await run(definition, { inputs }), await run(definition, { inputs })];
+  await until(() => hasPayloads(service, old.runUlid));
+  const dayMs = 24 * 60 * 60 * 1000;
+  await backdateEnd(service, old.runUlid, Date.now() - 91 * dayMs);
+  await backdateEnd(service, recent.runUlid, Date.now() - 89 * dayMs);
+  await service.restart();
+  await until(async () => !(await hasPayloads(service, old.runUlid)));
+  expect(await hasPayloads(service, recent.runUlid)).toBe(true);
+  expect((await read(old)).run.outputJson).toEqual(inputs);
 });

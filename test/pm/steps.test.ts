@@ -659,3 +659,43 @@ test('a million steps in nested fan-outs and runaway expressions hold up no othe
   await pm('cancel', { runUlid: huge.runUlid });
   await reaches(huge, 'cancelled');
 });
+
+test('values are equal whatever their keys are called', async () => {
+  const odd = { constructor: { a: 1 }, valueOf: 1 };
+  const check = condition('same', [equals('${workflow.inputs.odd}', odd)], block);
+  expect((await run(graph([check], takes({ odd: 'object' })), { inputs: { odd } })).status).toBe('completed');
+});
+
+test("a child's taskKey input that cannot be a scope is only an input", async () => {
+  const inner = graph([values('only')], takes({ taskKey: 'string' }));
+  await save(inner);
+  const calls = graph([child('call', inner, { inputs: { taskKey: 'k'.repeat(501) } })]);
+  const ended = await run(calls, { taskKey: 'T-scope' });
+  expect(await childrenOf(ended)).toMatchObject([{ status: 'completed', taskKey: 'T-scope' }]);
+});
+
+test.each(
+  [{ outcome: 'rejected' }, { input: { outcome: 'denied' } }, [{ input: { outcome: 'approved' } }, {}]].map((mock) => [
+    mock,
+  ]),
+)('the mock %j of a gate is refused, and does not pass for an approval', async (ask) => {
+  const definitionJson = graph([gate('ask'), command('act', 'true')]);
+  expect(await service.pm('test_definition', { definitionJson, mocks: { ask } })).toMatchObject(
+    refusal('invalid_request', 'input.outcome must be one of approved, rejected'),
+  );
+});
+
+test('a retried command takes its stdin and okCodes from the saved definition too', async () => {
+  const first = graph([command('say', 'exit 1')]);
+  const stopped = await run(first);
+  const inputs = { stdin: 'x', okCodes: [3] };
+  const mended = graph([command('say', 'test "$(cat)" = x && exit 3', { inputs })], { key: first.workflow.key });
+  await save(mended, { overwrite: true, expectedContentHash: stopped.workflowContentHash });
+  expect((await graphRuns(service).retry(stopped, 'say')).run.status).toBe('completed');
+});
+
+test('a sleep until a day that does not exist is an error', async () => {
+  const nap = { key: 'nap', kind: 'sleep', until: '${workflow.inputs.day}' };
+  const ended = await run(graph([nap], takes({ day: 'string' })), { inputs: { day: '2020-02-30T09:00:00Z' } });
+  expect(ended.errorJson.message).toContain('must be an ISO time');
+});

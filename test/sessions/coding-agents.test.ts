@@ -294,6 +294,8 @@ test('a crash of the service kills the agent, closes its request, and leaves the
   const [{ pid, cwd }] = fake.events(runUlid, 'prompt');
   const pids = [pid, stubbornPid(cwd)];
   expect(pids.map(isAlive)).toEqual([true, true]);
+  const crew = crewOf(service);
+  const staged = await crew.waiting(await crew.start(await crew.agent(), doing({ ask: 'execute' })));
   await service.kill9();
   await until(() => !pids.some(isAlive));
   await service.start();
@@ -305,4 +307,6 @@ test('a crash of the service kills the agent, closes its request, and leaves the
   writeFileSync(allowed, '');
   expect((await flows.retry(runUlid)).status).toBe('completed');
   expect(kinds(runUlid)).toEqual(['new', 'load']);
+  const failure = { code: 'run_failed', nextAction: 'inspect_run', message: expect.stringContaining('start another') };
+  expect((await crew.ended(staged)).failure).toMatchObject(failure);
 });

@@ -103,7 +103,10 @@ export class AgentProcess {
     if (!this.promptedSession)
       return new StepFailure('coding_agent_failed', `The coding agent did not start: it ${what}`);
     const category = thrown instanceof acp.RequestError ? 'coding_agent_failed' : 'interrupted';
-    return new StepFailure(category, `The turn may be partly done: check, then retry it. The coding agent ${what}`);
+    return new StepFailure(
+      category,
+      `The turn may be partly done, so check it before you try again. The coding agent ${what}`,
+    );
   }
 
   private async whatHappened(thrown: unknown): Promise<string> {

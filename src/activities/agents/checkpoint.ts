@@ -5,6 +5,7 @@ import type { AgentTurn } from './turn.js';
 export const checkpointToolName = 'workflow_stage_checkpoint';
 export const maxDeferrals = 120;
 const longestWaitSeconds = 604_800;
+const giveUp = 'If the work is not done, do not checkpoint "done": say so and stop.';
 
 /** How far a deferrable stage may still wait. `endsAt` is in epoch milliseconds. */
 export type DeferralWindow = { endsAt: number; deferralsLeft: number };
@@ -13,7 +14,7 @@ export function checkpointTool({ progress: { notes } }: AgentTurn, window: Defer
   return {
     name: checkpointToolName,
     description:
-      'Your last action in this stage. "done" advances the Workflow. "wait", with afterSeconds and reason, ends this run and has the stage checked again later.',
+      'Your last tool call in this stage. Give your whole answer after it. "done" advances the Workflow. "wait", with afterSeconds and reason, ends this run and has the stage checked again later.',
     inputSchema: {
       type: 'object',
       properties: {
@@ -36,6 +37,7 @@ export function checkpointTool({ progress: { notes } }: AgentTurn, window: Defer
         state === 'wait' ? { state, afterSeconds, reason: reason.trim(), resumeAt } : { state: 'done' };
       const earlier = checkpointIn(notes);
       const error = earlier ? conflict(earlier, checkpoint) : waitProblem(checkpoint, window);
+      if (error?.endsWith(giveUp)) notes.waitingIsOver = true;
       if (error) return { error };
       notes.checkpoint ??= checkpoint;
       return { value: { checkpointed: true } };
@@ -51,7 +53,6 @@ function conflict(earlier: Checkpoint, later: Checkpoint): string | undefined {
 function waitProblem(checkpoint: Checkpoint, { endsAt, deferralsLeft }: DeferralWindow): string | undefined {
   if (checkpoint.state === 'done') return undefined;
   if (!checkpoint.afterSeconds || !checkpoint.reason) return '"wait" needs afterSeconds and reason.';
-  const giveUp = 'If the work is not done, do not checkpoint "done": say so and stop.';
   if (deferralsLeft <= 0) return `The Workflow has waited ${maxDeferrals} times, and may not wait again. ${giveUp}`;
   if (checkpoint.resumeAt <= endsAt) return undefined;
   const leftSeconds = Math.max(0, Math.floor((endsAt - Date.now()) / 1000));

@@ -122,7 +122,11 @@ function retryLater(turn: AgentTurn, { error }: StepFailure): EffectResult {
   const waitMs = Math.max(firstRetryMs * 2 ** progress.retries, retryAfterMs);
   if (progress.retries >= maxRetries || waitMs >= turn.remainingMs) {
     const why = progress.retries >= maxRetries ? '' : `, and the run has no time to wait ${waitMs / 1000} s more`;
-    throw new StepFailure(category, `Tried ${progress.retries + 1} times${why}. ${message}`, { retryAfterMs });
+    throw new StepFailure(
+      category,
+      `Tried ${progress.retries === 0 ? 'once' : `${progress.retries + 1} times`}${why}. ${message}`,
+      { retryAfterMs },
+    );
   }
   progress.retries++;
   progress.usage.durationMs += waitMs;

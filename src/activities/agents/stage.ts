@@ -52,7 +52,9 @@ export const stagePurpose: Purpose = {
     const { index, isLast, window } = detailsOf(turn);
     const checkpoint = checkpointIn(turn.progress.notes);
     if (window && !checkpoint) {
-      const message = `The stage may wait, so it must end with ${checkpointToolName}, and the model made no valid call of it.`;
+      const message = turn.progress.notes.waitingIsOver
+        ? `The work was still not done when the stage's maxWaitSeconds, or the Workflow's ${maxDeferrals} waits, ran out.`
+        : `The stage may wait, so it must end with ${checkpointToolName}, and the model made no valid call of it.`;
       throw new StepFailure('checkpoint_missing', message);
     }
     if (checkpoint?.state === 'wait')

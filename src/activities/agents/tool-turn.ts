@@ -1,7 +1,6 @@
-import equal from 'fast-deep-equal';
 import type { EffectResult } from '../../interpreter/effect.js';
 import { StepFailure, toStepError } from '../../interpreter/failure.js';
-import { asText, isJsonObject, type Json, type JsonObject } from '../../interpreter/json.js';
+import { asText, isJsonObject, type Json, type JsonObject, jsonEquals } from '../../interpreter/json.js';
 import { valueProblem } from '../../interpreter/json-schema.js';
 import { historyBefore } from '../../store/agents/agent-runs.js';
 import type { Entry, OfferedTool, ToolRequest } from '../../store/agents/tables.js';
@@ -74,7 +73,7 @@ function requireBudget({ assignment, progress, entries }: AgentTurn, { name, inp
   if (progress.usage.toolCalls >= most) throw exhausted(`${most} tool calls`);
   const earlier = receiptsIn(entries).filter(({ call, verdict }) => call.name === name && verdict !== 'blocked');
   if (perTool !== undefined && earlier.length >= perTool) throw exhausted(`${perTool} calls of one tool`);
-  if (alike !== undefined && earlier.filter(({ call }) => equal(call.input, input)).length >= alike)
+  if (alike !== undefined && earlier.filter(({ call }) => jsonEquals(call.input, input)).length >= alike)
     throw exhausted(`${alike} identical tool calls`);
 }
 
@@ -91,6 +90,8 @@ export async function toolTurn(turn: AgentTurn, call: ToolRequest, tool: Offered
   turn.requireTime();
   progress.usage.toolCalls++;
   const mayCall = tool.repeatSafe || (await turn.claimOnce());
+  // The execution that made the claim has counted the call.
+  if (!mayCall) progress.usage.toolCalls--;
   record(turn, call, mayCall ? { verdict, ...(await callConnection(turn, tool, call.input)) } : unknownOutcome);
   return nextToolTurn(turn);
 }

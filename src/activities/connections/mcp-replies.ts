@@ -1,6 +1,6 @@
-import isEqual from 'fast-deep-equal';
 import { z } from 'zod';
 import type { Json, JsonObject } from '../../interpreter/json.js';
+import { jsonEquals } from '../../interpreter/json.js';
 import { parseJsonText } from '../json-text.js';
 import type { ToolResult } from './tool-call.js';
 
@@ -43,7 +43,7 @@ export function toolResultOf({ content, structuredContent, isError }: z.output<t
   const parsed = parseJsonText(text);
   if (structuredContent !== undefined && structuredContent !== null) {
     // The SDK's HTTP transport rounds a 64-bit id. The copy in the text, which servers are told to send, still has it.
-    const isCopy = parsed !== undefined && isEqual(JSON.parse(text.trim()), structuredContent);
+    const isCopy = parsed !== undefined && jsonEquals(JSON.parse(text.trim()), structuredContent);
     return { isError, text, value: isCopy ? parsed : (structuredContent as Json) };
   }
   if (texts.length === 0 && content.length > 0) return { isError, text, value: content as Json };

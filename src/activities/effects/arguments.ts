@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { StepFailure } from '../../interpreter/failure.js';
 import { isJsonObject, type Json, type JsonObject } from '../../interpreter/json.js';
+import { indexedName } from '../../interpreter/limits.js';
 
 /** Arguments are JSON already, so these neither walk nor copy them. */
 export const anyJson = z.custom<Json>();
@@ -23,3 +24,5 @@ export function parseArguments<T>(schema: z.ZodType<T>, args: JsonObject): T {
   );
   throw invalidArguments(problems.join(' '));
 }
+
+export const name = z.string().regex(indexedName, 'give text of 1 to 500 characters');

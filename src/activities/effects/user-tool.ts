@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import isEqual from 'fast-deep-equal';
 import { z } from 'zod';
 import type { EffectArgs } from '../../interpreter/effect.js';
 import { type StepError, StepFailure, toStepError } from '../../interpreter/failure.js';
 import type { JsonObject } from '../../interpreter/json.js';
+import { jsonEquals } from '../../interpreter/json.js';
 import { valueProblem } from '../../interpreter/json-schema.js';
 import type { UserToolAction, UserToolManifest } from '../../interpreter/user-tool.js';
 import type { Effect, EffectContext } from '../effect.js';
@@ -110,13 +110,13 @@ function unusable({ id, revision }: Pin, reason: string): StepFailure {
 }
 
 /** The hash is not compared: a pin that another engine made binds by id, revision and schemas. */
-function verifiedAction(manifest: UserToolManifest, pin: Pin): UserToolAction {
+export function verifiedAction(manifest: UserToolManifest, pin: Pin): UserToolAction {
   const action = manifest.actions.find(({ id }) => id === pin.action);
   if (!action) throw unusable(pin, `has no action "${pin.action}"`);
   if (action.execution === 'unsupported')
     throw unusable(pin, `cannot run "${pin.action}": ${action.unsupportedReason}`);
   const installed = [manifest.id, manifest.revision, action.inputSchema, action.outputSchema];
-  if (!isEqual(installed, [pin.id, pin.revision, pin.inputSchema, pin.outputSchema])) {
+  if (!jsonEquals(installed, [pin.id, pin.revision, pin.inputSchema, pin.outputSchema])) {
     throw unusable(pin, "is installed with schemas that differ from the step's pin");
   }
   return action;

@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import { jsonObject, optional } from '../effects/arguments.js';
+import { jsonObject, name, optional } from '../effects/arguments.js';
 
 const text = z.string().regex(/\S/, 'it is empty');
-const name = z.string().regex(/^[^\0]{1,500}$/, 'give text of 1 to 500 characters');
 /** A reference to an input that was left out may give empty text. */
 const optionalName = z.preprocess((value) => (value === '' ? undefined : value), optional(name));
 const flag = optional(z.boolean());

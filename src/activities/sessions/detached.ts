@@ -31,7 +31,7 @@ export function sendDetached(store: Store, context: EffectContext, opening: Open
     let child = await childrenOf(tx.db, parent.id).where('parentRef', '=', parentRef).executeTakeFirst();
     if (!child) {
       const { stepKey, path, attemptRef } = context;
-      await putRevision(tx.db, revision, { saved: false });
+      await putRevision(tx.db, revision);
       child = await insertChildRun(tx, parent, parentRef, { stepKey, path, attemptRef, detached: true }, { revision });
       const assignment = sealedFor(opening.assignment, context);
       await insertAgentRun(tx, { ...opening, purpose, assignment, runId: child.id, openedBy: null, attemptRef: null });

@@ -1,5 +1,5 @@
-import equal from 'fast-deep-equal';
 import type { Json } from '../../interpreter/json.js';
+import { jsonIncludes } from '../../interpreter/json.js';
 import type { Loop } from '../../interpreter/plan.js';
 import { type Graph, planId, type Scope } from './scope.js';
 import { isUpstream, type StepNode } from './step-graph.js';
@@ -81,7 +81,7 @@ export function compileLoop({ checks }: StepOf<'condition'>, to: string, maxPass
   };
   const equals = literalAt(check.equals, 'equals');
   const domain = check.domain.map((entry, index) => literalAt(entry, 'domain', index));
-  if (!domain.some((entry) => equal(entry, equals))) {
+  if (!jsonIncludes(domain, equals)) {
     scope.error(['checks', 0, 'domain'], 'invalid_loop', 'The domain does not hold the value of "equals". Add it.');
   }
   return { ...loop, domain };

@@ -67,7 +67,7 @@ export function readOutline(data: JsonObject, diagnostics: Diagnostics): Outline
     }
     const type = typeOf(item, path, diagnostics);
     if (!type) return undefined;
-    const id = typeof item.id === 'string' ? item.id : idByPlace(type, path);
+    const id = typeof item.id === 'string' ? item.id : `step_${order}`;
     const fields = fieldsOf(item, type, path, diagnostics);
     if (within.section === 'finally' && (type === 'halt' || item.on_error === 'halt')) {
       const message = 'A run cannot halt in "finally", since it has ended by then. Fail instead, or move the step up.';
@@ -88,12 +88,6 @@ export function readOutline(data: JsonObject, diagnostics: Diagnostics): Outline
 
   const readSection = (section: Position['section']) => readList([section], { section, enclosing: [] });
   return { steps: readSection('steps'), finally: readSection('finally'), byId };
-}
-
-/** `shell_3` is the third step, `http_3_2` the second inside it, and `finally_shell_1` the first of `finally`. */
-function idByPlace(type: StepType, path: DataPath): string {
-  const numbers = path.flatMap((segment) => (typeof segment === 'number' ? segment + 1 : []));
-  return [...(path[0] === 'finally' ? ['finally'] : []), type, ...numbers].join('_');
 }
 
 function innerLists(item: JsonObject, type: StepType): DataPath[] {

@@ -1,6 +1,6 @@
 import * as dagre from '@dagrejs/dagre';
 import { LRUCache } from 'lru-cache';
-import { authoredId, innerSteps, type Plan, type Step } from '../../interpreter/plan.js';
+import { authoredId, innerSteps, loopOf, type Plan, type Step } from '../../interpreter/plan.js';
 
 /* Lengths are in pixels. A container is laid out from the inside, and is then one box among its siblings. */
 
@@ -79,9 +79,10 @@ function blockDrawing({ action }: Step): Drawing {
   const drawing =
     isList || edges.length === 0 || cost > maxDagreCost ? inRows(figures, edges) : byDagre(figures, edges);
 
-  const loops = steps.flatMap(({ action: check }, index) => {
-    if (check.kind !== 'check' || typeof check.onMismatch === 'string') return [];
-    const [source, target] = [figures[index], figures[indexOf.get(check.onMismatch.target) ?? index]];
+  const loops = steps.flatMap((step, index) => {
+    const loop = loopOf(step);
+    if (!loop) return [];
+    const [source, target] = [figures[index], figures[indexOf.get(loop.target) ?? index]];
     return source && target ? { path: loopPath(source, target, drawing.width + loopLane - 4), loops: true } : [];
   });
   const width = drawing.width + (loops.length > 0 ? loopLane : 0);

@@ -1,7 +1,6 @@
-import equal from 'fast-deep-equal';
 import { findMismatch, type Mismatch } from '../checks.js';
 import { environmentOf, valueAt } from '../environment.js';
-import { abridged, asText, type Json, presentEntries, preview } from '../json.js';
+import { abridged, asText, type Json, jsonIncludes, presentEntries, preview } from '../json.js';
 import type { Machine } from '../machine.js';
 import type { ActionOf, Loop } from '../plan.js';
 import type { Frame } from '../state.js';
@@ -33,7 +32,7 @@ export const check: StepKind<ActionOf<'check'>> = {
 };
 
 function route(machine: Machine, frame: Frame, loop: Loop, mismatch: Mismatch | undefined): Ending {
-  if (mismatch && !loop.domain.some((entry) => equal(entry, mismatch.actual))) {
+  if (mismatch && !jsonIncludes(loop.domain, mismatch.actual)) {
     return stopWith('condition_not_matched', mismatch, `The value is outside the domain ${preview(loop.domain)}. `);
   }
   const state = machine.loop(frame.stepId);

@@ -1,6 +1,7 @@
 import { longestMs } from '../duration.js';
 import { durationAt, valueAt } from '../environment.js';
 import { StepFailure } from '../failure.js';
+import { parseIsoTime } from '../iso-time.js';
 import { type Json, preview } from '../json.js';
 import type { ActionOf } from '../plan.js';
 import type { StepKind } from './step-kind.js';
@@ -25,13 +26,9 @@ export const sleep: StepKind<ActionOf<'sleep'>> = {
   hear: () => ({ raw: null }),
 };
 
-// A time with no offset would be read in the zone of whichever worker runs the step.
-const isoTime = /^\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d))?$/;
-
 function instantOf(value: Json | undefined): number {
-  const readable = typeof value === 'number' || (typeof value === 'string' && isoTime.test(value));
-  const at = readable ? new Date(value).getTime() : Number.NaN;
-  if (!Number.isNaN(at)) return at;
+  const at = typeof value === 'string' ? parseIsoTime(value) : value;
+  if (typeof at === 'number' && !Number.isNaN(new Date(at).getTime())) return Math.trunc(at);
   const expected = 'an ISO time with an offset, such as 2030-01-31T09:00:00Z, or epoch milliseconds';
   throw new StepFailure('expression_error', `\`until\` must be ${expected}, but is ${preview(value)}.`);
 }

@@ -1,11 +1,10 @@
 import { z } from 'zod';
-import { didYouMean } from '../../definitions/diagnostics.js';
 import { isJsonObject, type JsonObject } from '../../interpreter/json.js';
 import { requireAccess } from '../../service/access.js';
 import { Refusal } from '../../service/refusal.js';
 import type { Service } from '../../service/service.js';
 import { type Action, replyTo } from '../actions.js';
-import { object, parseArguments, text } from '../arguments.js';
+import { object, parseArguments, suggestion, text, withoutDefaults } from '../arguments.js';
 import type { CallContext, Tool } from '../tool.js';
 
 export interface OperationTable extends Pick<Tool, 'name' | 'description' | 'readOnly' | 'pageHint'> {
@@ -29,7 +28,7 @@ export function operationTool(service: Service, { operations, ...facts }: Operat
     if (found) return found;
     const problem =
       typeof name === 'string'
-        ? `has no operation "${name}". ${didYouMean(name, names)}`
+        ? `has no operation "${name}".${suggestion(name, names)}`
         : 'needs `name`, or `operation.kind`.';
     throw new Refusal('invalid_request', `${facts.name} ${problem} Its operations: ${names.join(', ')}.`);
   }
@@ -40,7 +39,8 @@ export function operationTool(service: Service, { operations, ...facts }: Operat
     requireAccess(context.caller, access, what);
     const { requestKey, ...args } = parseArguments(shape, input, what);
     const id = requestKey === undefined ? undefined : `${name} ${requestKey}`;
-    return run(args, { ...context, service, request: { caller: context.caller, id, content: [name, args] } });
+    const request = { caller: context.caller, id, content: [name, withoutDefaults(args, input)] };
+    return run(args, { ...context, service, request });
   }
 
   async function dispatch(raw: unknown, context: CallContext): Promise<object> {

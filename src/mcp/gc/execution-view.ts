@@ -1,4 +1,4 @@
-import { clipMiddle, type Json, readPath } from '../../interpreter/json.js';
+import { clipMiddle, type Json, jsonBytes, readPath } from '../../interpreter/json.js';
 import { authoredId } from '../../interpreter/plan.js';
 import { isEnded, isStopped, type RunError, type RunStatus } from '../../interpreter/state.js';
 import { isoTime } from '../../service/agents/run-view.js';
@@ -10,6 +10,8 @@ import type { Service } from '../../service/service.js';
 import type { RunRow } from '../../store/tables.js';
 import type { ActionContext } from '../actions.js';
 import type { Shaping } from './arguments.js';
+
+const maxMessageChars = 1100;
 
 const statusNames = {
   pending: 'running',
@@ -49,7 +51,7 @@ export function errorOf({ stepKey, path, category, message, details }: RunError,
     ...(path !== undefined && path !== stepKey && { path }),
     line: lines.get(stepKey ?? ''),
     category,
-    message: clipMiddle(message, 1100),
+    message: clipMiddle(message, maxMessageChars),
     details,
   };
 }
@@ -64,16 +66,22 @@ interface Stop {
 export async function stopOf(service: Service, run: RunRow): Promise<Stop> {
   const error = await explainedError(service, run);
   if (!error) return {};
-  if (statusName(run.status) !== 'failed') return { message: error.message };
+  if (statusName(run.status) !== 'failed') return { message: clipMiddle(error.message, maxMessageChars) };
   const wasInFlight = [error.category, readPath(error.details, ['category'])].includes('interrupted');
   return { error: errorOf(error, await stepLines(service, run)), ...(wasInFlight && { reason: 'crashed-resume' }) };
 }
 
+/** The room for `waiting_on`. That of a polling reply keeps the whole under 2 KiB. */
+export const waitRoom = { polling: { waits: 8, bytes: 1700 }, whole: { waits: 100, bytes: 32 * 1024 } };
+
 /** What an unfinished run is waiting for. */
-export async function standingOf({ service, caller }: ActionContext, run: RunRow) {
-  const waits = isStopped(run.status) ? [] : await waitingOn(service, run, caller);
+export async function standingOf({ service, caller }: ActionContext, run: RunRow, room = waitRoom.polling) {
+  const waits = isStopped(run.status) ? [] : await waitingOn(service, run, room.waits + 1, caller);
+  const shown = waits.slice(0, room.waits).map(waitOf);
+  while (shown.length > 1 && jsonBytes(shown) > room.bytes) shown.pop();
   return {
-    ...(waits.length > 0 && { waiting_on: waits.map(waitOf) }),
+    ...(shown.length > 0 && { waiting_on: shown }),
+    ...(waits.length > shown.length && { waiting_on_more: true }),
     ...(run.cancelRequested === 1 && !isEnded(run.status) && { cancel_requested: true }),
   };
 }

@@ -20,6 +20,7 @@ import {
   statusName,
   stopOf,
   traceEntry,
+  waitRoom,
 } from './execution-view.js';
 
 /** The keys that are not steps. A step with such an id is `steps.ID`, a form that any step answers to. */
@@ -63,7 +64,7 @@ const show = action({
         parent_id: run.parentId ?? undefined,
         temporal_url: service.temporal.linkTo(run),
         ...(await stopOf(service, run)),
-        ...(await standingOf(context, run)),
+        ...(await standingOf(context, run, waitRoom.whole)),
         ...(args.return !== 'summary' && { runtime: await runtimeOf(service, run) }),
       },
     };

@@ -1,6 +1,5 @@
-import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { type JsonObject, readPath } from '../../interpreter/json.js';
+import { type JsonObject, jsonEquals, readPath } from '../../interpreter/json.js';
 import { isStopped } from '../../interpreter/state.js';
 import { planOf, requireSteps, seqBeforeLast } from '../../service/executions/step-results.js';
 import { revisionNamed } from '../../service/executions/workflow-choice.js';
@@ -60,7 +59,7 @@ async function runToResume(
 async function requireSameParams({ service }: ActionContext, run: RunRow, given: JsonObject): Promise<void> {
   const frozen = await inputsOf(service, run);
   for (const [name, value] of Object.entries(given)) {
-    if ([value, fromJsonText(value)].some((form) => isDeepStrictEqual(form, readPath(frozen, [name])))) continue;
+    if ([value, fromJsonText(value)].some((form) => jsonEquals(form, readPath(frozen, [name])))) continue;
     const message = `The params of an execution are fixed, and "${name}" differs. Leave out params, or start a new run.`;
     throw new Refusal('invalid_request', message);
   }

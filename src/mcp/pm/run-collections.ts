@@ -63,7 +63,7 @@ async function waitsInOrder(context: ActionContext, run: RunRow, size: PageSize,
   return { waits, waitsPage: page };
 }
 
-/** As many steps as fit, each with its retry eligibility. The cursor counts the steps before the page. */
+/** As many steps as fit, each with its retry eligibility, and that of a step to retry on any page. The cursor counts the steps before the page. */
 async function stepsPage(context: ActionContext, run: RunRow, from: number, lists: number) {
   const { steps, retryEligibilityByStepKey } = await stepsOf(context.service, run);
   const rest = steps
@@ -71,9 +71,13 @@ async function stepsPage(context: ActionContext, run: RunRow, from: number, list
     .slice(from);
   const read = (limit: number) => pageOf(rest, limit, ({ cursor }) => cursor);
   const { rows, page } = await fittingPage(context, { limit: rest.length, lists }, read, ({ rows }) => rows);
+  const shown = new Set(rows.map(({ step }) => step.stepKey));
+  const eligibilities = Object.entries(retryEligibilityByStepKey).filter(
+    ([key, { eligible }]) => eligible || shown.has(key),
+  );
   return {
     steps: rows.map(({ step }) => step),
-    retryEligibilityByStepKey: Object.fromEntries(rows.map(({ step, eligibility }) => [step.stepKey, eligibility])),
+    retryEligibilityByStepKey: Object.fromEntries(eligibilities),
     stepsPage: page,
   };
 }

@@ -1,18 +1,11 @@
 import { z } from 'zod';
 import { shownStatus } from '../../interpreter/state.js';
-import {
-  activeRevision,
-  invalidDefinition,
-  requireValid,
-  resolveChildren,
-  selectDefinition,
-} from '../../service/catalog/lookup.js';
-import { validate } from '../../service/catalog/validation.js';
+import { activeRevision, selectDefinition } from '../../service/catalog/lookup.js';
 import { summaryOf } from '../../service/runs/listing.js';
-import { checkMocks } from '../../service/runs/mocks.js';
 import { attemptsPage, countAttempts } from '../../service/runs/run-details.js';
 import { runView } from '../../service/runs/run-view.js';
 import { rerun, type Started, startRun } from '../../service/runs/starting.js';
+import { startTestRun } from '../../service/runs/test-runs.js';
 import { type ActionContext, action } from '../actions.js';
 import { flag, object, text } from '../arguments.js';
 import { helloExample } from './catalog-actions.js';
@@ -66,23 +59,7 @@ export const startActions = {
     examples: [{ ...helloExample, mocks: { greet: { stdout: 'hello from a mock' } }, mockOnly: true }],
     async run(args, context) {
       const { service, request } = context;
-      const { mocks, mockOnly, maxTransitions } = args;
-      const compiled = compileSource(args);
-      const validation = await validate(service, compiled);
-      const { runId, created } = await startRun(service, request, async () => {
-        if (!validation.valid) throw invalidDefinition(validation.diagnostics);
-        const revision = requireValid(compiled);
-        const children = await resolveChildren(service, revision.plan);
-        checkMocks(revision.plan, children, mocks ?? {});
-        return {
-          ...args,
-          revision,
-          children,
-          family: 'pm',
-          origin: 'test',
-          options: { mocks, mockOnly, maxTransitions },
-        };
-      });
+      const { runId, created, validation } = await startTestRun(service, request, compileSource(args), args);
       const run = await heldRun(context, runId, {
         until: 'input',
         timeoutMs: (args.waitSeconds ?? testHoldSeconds) * 1000,
@@ -96,7 +73,7 @@ export const startActions = {
       );
       const transitions = await countAttempts(service, run);
       const { paused = false, loops } = summaryOf(run);
-      const drive = { status: shownStatus(run.status), paused, transitions, maxTransitions };
+      const drive = { status: shownStatus(run.status), paused, transitions, maxTransitions: args.maxTransitions };
       return {
         run: await runView(service, run),
         created,

@@ -1,6 +1,6 @@
 import { personaOf } from '../../activities/agents/persona.js';
 import { grantedTools } from '../../activities/agents/toolbox.js';
-import { withSecrets } from '../../activities/effect-call.js';
+import { withSecrets } from '../../activities/secrets.js';
 import { StepFailure } from '../../interpreter/failure.js';
 import type { Plan } from '../../interpreter/plan.js';
 import type { Agent } from '../../store/agents/agents.js';

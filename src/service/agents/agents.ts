@@ -1,5 +1,5 @@
-import equal from 'fast-deep-equal';
 import { defaultLimits, personaOf } from '../../activities/agents/persona.js';
+import { jsonEquals } from '../../interpreter/json.js';
 import { type Agent, findAgent, putAgent } from '../../store/agents/agents.js';
 import type { AgentDefinition, AgentRow, Limits } from '../../store/agents/tables.js';
 import { audit } from '../../store/events.js';
@@ -74,7 +74,7 @@ export async function replaceAgent(service: Service, request: Request, ref: Agen
     await tx.lock('agents');
     const { definition: before, ...row } = await requireCurrentAgent(tx.db, ref);
     const definition = revised(before, fields);
-    if (equal(definition, before)) throw new Refusal('no_changes', 'The Agent is already as given.');
+    if (jsonEquals(definition, before)) throw new Refusal('no_changes', 'The Agent is already as given.');
     return save(tx, request, definition, row);
   });
   return { updated: !isRepeat, ...(await savedView(service, result)) };

@@ -117,12 +117,16 @@ export function workflowSummary(workflow: Workflow, stages: ReturnType<typeof st
 }
 
 const ownCodes = ['budget_exhausted', 'workflow_unavailable', 'brief_unavailable', 'agent_unavailable'];
+const cutShortMessage = 'The stage was cut short, and may be partly done. Check what it did before you start another.';
 
 function failureOf({ run, attempts }: Workflow, stage: { index: number; runId: string | null } | undefined) {
   const attempt = attempts.find(({ id }) => id === stage?.runId);
   const runError = attempt && decode(attempt.progress).error;
-  const { category = '', message = 'The run failed.' } = runError ?? summaryOf(run).error ?? {};
-  const code = ownCodes.includes(category) ? category : runError ? 'run_failed' : 'coordinator_failed';
+  const error = runError ?? summaryOf(run).error;
+  // The worker that was lost could not record it in the Run, and the journal's advice to retry is not for a stage.
+  const wasCutShort = !runError && error?.category === 'interrupted';
+  const { category = '', message = 'The run failed.' } = wasCutShort ? { message: cutShortMessage } : (error ?? {});
+  const code = ownCodes.includes(category) ? category : runError || wasCutShort ? 'run_failed' : 'coordinator_failed';
   const nextAction = { run_failed: 'inspect_run', agent_unavailable: 'review_agent' }[code] ?? 'inspect_workflow';
   return { code, message, nextAction, stageIndex: stage?.index, runId: stage?.runId };
 }

@@ -1,9 +1,8 @@
-import equal from 'fast-deep-equal';
 import { findUserTool, putUserTool } from '../../activities/user-tools.js';
 import { compileDefinition } from '../../definitions/compile.js';
 import { contentHash } from '../../definitions/source.js';
 import { parseUserToolManifest } from '../../definitions/user-tool-manifest.js';
-import { asText, type JsonObject, readPath } from '../../interpreter/json.js';
+import { asText, type JsonObject, jsonEquals, readPath } from '../../interpreter/json.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
 import { findAgent } from '../../store/agents/agents.js';
 import { findDefinitions } from '../../store/definitions.js';
@@ -95,7 +94,7 @@ export async function importAgent(
     await createAgent(service, request, fields);
     return { name: handle, change: 'created' };
   }
-  if (equal(revised(installed.definition, fields), installed.definition)) {
+  if (jsonEquals(revised(installed.definition, fields), installed.definition)) {
     return { name: handle, change: 'unchanged' };
   }
   if (!overwrite) throw otherContent(`The Agent "${handle}"`, 'Give it another handle');

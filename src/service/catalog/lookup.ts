@@ -67,7 +67,7 @@ export function requireActive({ workflowKey, version, lifecycleStatus }: Definit
   const name = `${workflowKey}@${version}`;
   throw new Refusal(
     'retired',
-    `${name} is retired. Use another version, or ask an operator to run \`holdfast restore ${name}\`.`,
+    `${name} is retired. Use another version, or ask an operator to run \`holdfast restore ${name} --reason TEXT\`.`,
   );
 }
 

@@ -61,7 +61,7 @@ export async function saveDefinition(service: Service, request: Request, compile
         `There is no ${workflowKey}@${version} to overwrite. Save it without \`overwrite\`.`,
       );
     const change = !existing ? 'created' : existing.contentHash === contentHash ? 'unchanged' : 'overwritten';
-    await putRevision(tx.db, revision, { saved: true });
+    await putRevision(tx.db, revision, tx.now);
     // The same text may compile to a better plan than it did in an earlier release.
     await putDefinition(tx, existing && change === 'unchanged' ? { ...existing, revisionId } : row);
     if (change !== 'unchanged') await audit(tx, actor, 'save_definition', `${workflowKey}@${version} ${contentHash}`);

@@ -1,5 +1,6 @@
-import { type Callback, type Receipt, receiveCallback, stepKeyOf } from '../../activities/deliveries.js';
+import { type Callback, type Receipt, receiveCallback } from '../../activities/deliveries.js';
 import { waitUlid } from '../../interpreter/derived-ids.js';
+import { stepKeyOf } from '../../interpreter/wait-id.js';
 import { decode } from '../../store/json-text.js';
 import { lockRun } from '../../store/runs.js';
 import type { Tx } from '../../store/store.js';
@@ -11,6 +12,7 @@ import { once, type Request } from '../requests.js';
 import type { Service } from '../service.js';
 import { mismatch, type References, requireMatching } from './input-references.js';
 import { requireLockedRun } from './lookup.js';
+import { decidingCommand } from './open-waits.js';
 
 export type InputReceipt = {
   accepted: boolean;
@@ -90,8 +92,9 @@ async function addressedWait(service: Service, tx: Tx, run: RunRow, input: Input
   const address = callbackToken === undefined ? undefined : service.callbacks.verify(callbackToken);
   if (!address || stepKeyOf(address.waitId) !== stepKey) {
     const gates = waitsOf(tx.db, run.id).where('kind', '=', 'gate').where('stepKey', '=', stepKey);
-    if (await gates.limit(1).executeTakeFirst()) {
-      const message = `"${stepKey}" is a human gate, which no input can decide. Ask an operator to run \`holdfast approve ${run.id}\`.`;
+    const gate = await gates.orderBy('openedAt', 'desc').limit(1).executeTakeFirst();
+    if (gate) {
+      const message = `"${stepKey}" is a human gate, which no input can decide. Ask an operator to run \`${decidingCommand(gate)}\`.`;
       throw new Refusal('forbidden', message);
     }
   }

@@ -33,7 +33,7 @@ export async function commandOverride(
   const edited = commandStep((await getRevision(db, saved.revisionId)).definition, stepKey);
   if (!frozen || !edited) return undefined;
   copyFields(edited.step, frozen.step, ['timeoutSeconds']);
-  copyFields(edited.inputs, frozen.inputs, ['command', 'cwd', 'env', 'timeoutSeconds']);
+  copyFields(edited.inputs, frozen.inputs, ['command', 'cwd', 'env', 'stdin', 'okCodes', 'timeoutSeconds']);
 
   // Compiled in the frozen graph, so that a reference to what only the edited one has cannot pass as empty text.
   const compiled = compileDefinition({ json: mended });

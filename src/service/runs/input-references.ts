@@ -1,7 +1,7 @@
-import { stepKeyOf } from '../../activities/deliveries.js';
 import { waitUlid } from '../../interpreter/derived-ids.js';
 import { asText, readPath } from '../../interpreter/json.js';
 import { allSteps } from '../../interpreter/plan.js';
+import { stepKeyOf } from '../../interpreter/wait-id.js';
 import { attemptsOf } from '../../store/attempts.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { getRevision } from '../../store/revisions.js';
@@ -17,7 +17,7 @@ const authoredNames = ['sourceSessionUlid', 'reviewId', 'assignmentId'] as const
 export type References = Partial<Record<'stepKey' | 'waitUlid' | 'taskKey' | (typeof authoredNames)[number], string>>;
 
 export function mismatch(name: string): Refusal {
-  const message = `${name} does not match the wait that the token belongs to. See get_run with includeWaits and includeSteps.`;
+  const message = `${name} does not match the wait that the token belongs to. get_run with includeSteps shows its references in the attempt's inputJson.`;
   return new Refusal('invalid_request', message);
 }
 

@@ -1,4 +1,5 @@
 import type { RunStatus } from '../../interpreter/state.js';
+import { decode } from '../../store/json-text.js';
 import { subtreeOf } from '../../store/runs.js';
 import type { Db } from '../../store/store.js';
 import type { RunRow, WaitRow } from '../../store/tables.js';
@@ -23,4 +24,9 @@ export async function openWaitsUnder(db: Db, run: RunRow, kind?: WaitRow['kind']
   if (run.parentId === null || waits.every((wait) => wait.runId === run.id)) return waits;
   const ids = new Set((await subtreeOf(db, run)).map(({ id }) => id));
   return waits.filter((wait) => ids.has(wait.runId));
+}
+
+export function decidingCommand({ runId, path, outcomes }: WaitRow): string {
+  const verb = decode(outcomes).includes('answered') ? 'answer' : 'approve';
+  return `holdfast ${verb} ${runId} ${/^[\w-]+$/.test(path) ? path : `'${path}'`}`;
 }

@@ -1,4 +1,6 @@
+import { didYouMean } from '../../definitions/diagnostics.js';
 import type { Plan } from '../../interpreter/plan.js';
+import { visibleSteps } from '../../interpreter/plan.js';
 import { isStopped, type Retry } from '../../interpreter/state.js';
 import { attemptOfError, latestAttempt } from '../../store/attempts.js';
 import { decodeIfAny } from '../../store/json-text.js';
@@ -89,7 +91,10 @@ async function retryOf(
   if (retrying.stepKey !== undefined && !latest && !isBodyStep(plan, retrying.stepKey)) {
     throw new Refusal(
       'not_found',
-      `Run ${run.id} has no step "${step}" that has started. See get_run with includeSteps.`,
+      `Run ${run.id} has no step "${step}" that has started. ${didYouMean(
+        retrying.stepKey,
+        visibleSteps(plan).map(({ id }) => id),
+      )}`,
     );
   }
   requireAttemptNumber(latest, expectedAttempt);

@@ -1,5 +1,13 @@
 import { nodesOf } from '../../interpreter/expression.js';
-import { authoredId, innerSteps, type Plan, type Step, stepsWithin } from '../../interpreter/plan.js';
+import {
+  authoredId,
+  innerSteps,
+  loopOf,
+  operandsOf,
+  type Plan,
+  type Step,
+  stepsWithin,
+} from '../../interpreter/plan.js';
 import { latestAttempt } from '../../store/attempts.js';
 import type { Db } from '../../store/store.js';
 import type { RunRow } from '../../store/tables.js';
@@ -8,9 +16,7 @@ import { Refusal } from '../refusal.js';
 /** The id of the step that `from_step` names, if the run can be repeated from there. */
 export async function rewindTarget(db: Db, run: RunRow, plan: Plan, fromStep: string, force = false): Promise<string> {
   const body = innerSteps(plan.body);
-  const loopStarts = body.flatMap(({ action }) =>
-    action.kind === 'check' && typeof action.onMismatch === 'object' ? action.onMismatch.target : [],
-  );
+  const loopStarts = body.map((step) => loopOf(step)?.target);
   const steps = body.filter(({ id, corridor }) => !corridor || loopStarts.includes(id));
   const step = steps.find(({ id }) => authoredId(id) === fromStep);
   if (!step) {
@@ -38,9 +44,7 @@ export async function rewindTarget(db: Db, run: RunRow, plan: Plan, fromStep: st
 }
 
 function waitsHandedOutBy(step: Step): string[] {
-  const operands = stepsWithin(step).flatMap(({ action }) =>
-    action.kind === 'effect' ? action.args : action.kind === 'child' ? action.inputs : [],
-  );
+  const operands = stepsWithin(step).flatMap(operandsOf);
   return operands.flatMap(nodesOf).flatMap((node) => {
     if (node.kind === 'callback') return node.wait;
     return node.kind === 'path' && node.source.root === 'waitId' ? node.source.id : [];

@@ -9,7 +9,7 @@ import type { RunRow, WaitRow } from '../../store/tables.js';
 import { anyWorkerAlive } from '../../store/workers.js';
 import { type Caller, hasAccess } from '../access.js';
 import type { Service } from '../service.js';
-import { openWaitsUnder } from './open-waits.js';
+import { decidingCommand, openWaitsUnder } from './open-waits.js';
 import { explainedError } from './unused-callbacks.js';
 
 const maxWaitingOn = 8;
@@ -87,7 +87,7 @@ export async function runView(service: Service, run: RunRow, { whole = false } =
   const error = await explainedError(service, run);
   const isStale = !isEnded(run.status) && !(await anyWorkerAlive(service.store.db, Date.now()));
   const listing = { ...runListing(service, run), ...(isStale && { stale: true }) };
-  const waits = isStopped(run.status) ? undefined : await waitingOn(service, run);
+  const waits = isStopped(run.status) ? undefined : await waitingOn(service, run, maxWaitingOn + 1);
   const viewAt = (chars: number, waitCount: number) => ({
     ...listing,
     inputJson: shortened(listing.inputJson, chars),
@@ -143,11 +143,15 @@ async function partialOutput({ store }: Service, run: RunRow): Promise<Json> {
   return { status: shownStatus(run.status), partial: Object.fromEntries(partial), error: { category, message } };
 }
 
-/** What the run and its descendants wait for. Callback URLs are shown only to a `caller` who may use them. */
-export async function waitingOn(service: Service, run: RunRow, caller?: Caller) {
+/**
+ * What the run and its descendants wait for, gates first, since nothing else needs the reader to find a person.
+ * Callback URLs are shown only to a `caller` who may use them.
+ */
+export async function waitingOn(service: Service, run: RunRow, limit: number, caller?: Caller) {
   const own = summaryOf(run).waitingOn;
   if (own.length === 0) return [];
-  const waits = (await openWaitsUnder(service.store.db, run)).slice(0, maxWaitingOn).map((wait) => ({
+  const open = (await openWaitsUnder(service.store.db, run)).toSorted((a, b) => Number(!a.gate) - Number(!b.gate));
+  const waits = open.slice(0, limit).map((wait) => ({
     stepKey: wait.stepKey,
     kind: wait.kind,
     ...(wait.path !== wait.stepKey && { path: wait.path }),
@@ -158,18 +162,13 @@ export async function waitingOn(service: Service, run: RunRow, caller?: Caller) 
       : caller && { outcomes: decode(wait.outcomes), ...callbackOf(service, wait, caller) }),
   }));
   const rest = own.filter(({ kind }) => kind !== 'callback' && kind !== 'gate');
-  return [...waits, ...rest.map(({ path, ...other }) => ({ ...other, ...(path !== other.stepKey && { path }) }))].slice(
-    0,
-    maxWaitingOn,
-  );
+  const others = rest.map(({ path, ...other }) => ({ ...other, ...(path !== other.stepKey && { path }) }));
+  return [...waits, ...others].slice(0, limit);
 }
 
 function gateHints({ settings }: Service, wait: WaitRow) {
-  const gate = decodeIfAny(wait.gate);
-  const verb = decode(wait.outcomes).includes('answered') ? 'answer' : 'approve';
-  const step = /^[\w-]+$/.test(wait.path) ? wait.path : `'${wait.path}'`;
-  const command = `holdfast ${verb} ${wait.runId} ${step}`;
-  return { prompt: clip(asText(gate?.prompt), 500), consoleUrl: consoleLink(settings, wait.runId), command };
+  const prompt = clip(asText(decodeIfAny(wait.gate)?.prompt), 500);
+  return { prompt, consoleUrl: consoleLink(settings, wait.runId), command: decidingCommand(wait) };
 }
 
 function callbackOf({ callbacks }: Service, wait: WaitRow, caller: Caller) {

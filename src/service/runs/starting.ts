@@ -1,10 +1,10 @@
 import { join } from 'node:path';
 import type { Diagnostic } from '../../definitions/diagnostics.js';
-import { bindFields } from '../../interpreter/fields.js';
+import { bindFields, scopeFrom } from '../../interpreter/fields.js';
 import { asText, type Json, type JsonObject, jsonBytes, presentEntries } from '../../interpreter/json.js';
 import { limits, overLimit } from '../../interpreter/limits.js';
 import type { Plan } from '../../interpreter/plan.js';
-import { isEnded, type RunOptions } from '../../interpreter/state.js';
+import { isEnded, isStopped, type RunOptions } from '../../interpreter/state.js';
 import { decode } from '../../store/json-text.js';
 import { enterOutbox } from '../../store/outbox.js';
 import { findSavedRevision, getRevision, putRevision, type Revision } from '../../store/revisions.js';
@@ -75,7 +75,7 @@ export async function startRun(service: Service, request: Request, prepare: () =
     const revisions = [revision, ...children.values()];
     await requireStillActive(tx, revisions);
     await requireFreeSlot(tx, { ...run, workflowKey: plan.key });
-    for (const frozen of revisions) await putRevision(tx.db, frozen, { saved: false });
+    for (const frozen of revisions) await putRevision(tx.db, frozen);
     const row = await insertRun(tx, run);
     await start.alongside?.(tx, row);
     await enterOutbox(tx, row);
@@ -110,7 +110,8 @@ export async function requireFreeSlot(
   const slot = slotOf(run);
   const holder = slot && (await slotHolder(tx, slot));
   if (!holder) return;
-  const message = `Run ${holder.id} of ${run.workflowKey} is ${holder.status} in the context "${run.contextRef}". Wait for it to end, or cancel it.`;
+  const advice = isStopped(holder.status) ? 'Retry it' : 'Wait for it to end';
+  const message = `Run ${holder.id} of ${run.workflowKey} is ${holder.status} in the context "${run.contextRef}". ${advice}, or cancel it.`;
   throw new Refusal('context_busy', message, { runUlid: holder.id });
 }
 
@@ -134,7 +135,7 @@ function boundInputs(plan: Plan, start: Start): JsonObject {
 }
 
 function scopeOf(key: string, argument: string | undefined, input: Json | undefined): string | undefined {
-  const fromInput = typeof input === 'string' && /^[^\0]{1,500}$/.test(input) ? input : undefined;
+  const fromInput = scopeFrom(input);
   if (argument === undefined || fromInput === undefined || argument === fromInput) return argument ?? fromInput;
   throw new Refusal(
     'invalid_inputs',

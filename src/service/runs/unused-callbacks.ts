@@ -1,8 +1,8 @@
-import { stepKeyOf } from '../../activities/deliveries.js';
 import { Redactor } from '../../activities/redaction.js';
 import { asText, clip } from '../../interpreter/json.js';
 import { limits } from '../../interpreter/limits.js';
 import { isEnded, type RunError } from '../../interpreter/state.js';
+import { stepKeyOf } from '../../interpreter/wait-id.js';
 import { appendEvents } from '../../store/events.js';
 import { decodeIfAny } from '../../store/json-text.js';
 import { lockRun, summaryOf } from '../../store/runs.js';

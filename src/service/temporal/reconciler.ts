@@ -1,4 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { deleteBlobsOfRunsEndedBefore } from '../../store/blobs.js';
 import { latestUnread } from '../../store/outbox.js';
 import { findRuns, liveStatuses } from '../../store/run-search.js';
 import { findRun } from '../../store/runs.js';
@@ -11,6 +12,7 @@ const everyMs = 2000;
 /** Temporal's visibility store may show a close this much later than it happened. */
 const visibilityLagMs = 60_000;
 const describedPerRound = 5;
+const sweepEveryMs = 60 * 60 * 1000;
 
 /** Brings Temporal and the store into line, whatever crashed in between. Any number of processes may run one. */
 export class Reconciler {
@@ -18,6 +20,7 @@ export class Reconciler {
   private readonly stopping = new AbortController();
   private readonly loops: Promise<void>[];
   private searchedAt = 0;
+  private sweptAt = 0;
   private describedUpTo?: string;
 
   /** `chores` are further jobs to do at the same pace. */
@@ -32,6 +35,7 @@ export class Reconciler {
       () => this.closeLostRuns(),
       () => deleteExpired(service),
       () => purgeDeleted(service),
+      () => this.sweepPayloads(),
     ];
     this.loops = [...own, ...chores].map((job) => this.repeat(job));
   }
@@ -48,6 +52,16 @@ export class Reconciler {
       await job().catch((error) => this.service.log.warn({ err: error }, 'The reconciler will try again.'));
       await delay(everyMs, undefined, { signal }).catch(() => {});
     }
+  }
+
+  /** The large payloads of a history, every saved state among them, are of no use once Temporal has dropped it. */
+  private async sweepPayloads(): Promise<void> {
+    const { store, temporal } = this.service;
+    const now = Date.now();
+    if (now < this.sweptAt + sweepEveryMs) return;
+    const retentionMs = await temporal.retentionMs();
+    if (retentionMs) await deleteBlobsOfRunsEndedBefore(store, now - retentionMs);
+    this.sweptAt = now;
   }
 
   /** Terminated runs, and runs that leave a message unread, are found at once. The rest are asked after in turn. */

@@ -3,6 +3,7 @@ import {
   WorkflowExecutionAlreadyStartedError,
   type WorkflowExecutionDescription,
 } from '@temporalio/client';
+import { optionalTsToMs } from '@temporalio/common';
 import type { Logger } from 'pino';
 import type { RunRow } from '../../store/tables.js';
 import { searchAttributes, startOptionsOf, wakeSignal, workflowTypeOf } from '../../workflows/names.js';
@@ -23,11 +24,14 @@ interface TemporalOptions {
 export class Temporal {
   readonly clocks: Clocks;
   private hasSearchAttributes = false;
+  private isEager: boolean;
+  private readonly starting = new Set<Promise<unknown>>();
 
   constructor(
     private readonly client: Client,
     private readonly options: TemporalOptions,
   ) {
+    this.isEager = options.eager;
     this.clocks = new Clocks(client, options.taskQueue);
   }
 
@@ -65,15 +69,25 @@ export class Temporal {
 
   /** False when the Workflow ID is taken, by this start or by an execution that is about to close. */
   async start(run: RunRow): Promise<boolean> {
-    const { taskQueue, eager } = this.options;
-    const options = { ...startOptionsOf(run, this.hasSearchAttributes), taskQueue, requestEagerStart: eager };
+    const { taskQueue } = this.options;
+    const options = { ...startOptionsOf(run, this.hasSearchAttributes), taskQueue, requestEagerStart: this.isEager };
+    const started = this.call(() => this.client.workflow.start(workflowTypeOf(run), options));
+    this.starting.add(started);
     try {
-      await this.call(() => this.client.workflow.start(workflowTypeOf(run), options));
+      await started;
       return true;
     } catch (error) {
       if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
       throw error;
+    } finally {
+      this.starting.delete(started);
     }
+  }
+
+  /** An eager start holds a lock of the SDK while it asks this thread for a slot. Stopping the worker meanwhile would deadlock. */
+  async endEagerStarts(): Promise<void> {
+    this.isEager = false;
+    await Promise.allSettled(this.starting);
   }
 
   /** False when no execution is open. A cancel is asked for too, so that Temporal records the end as one. */
@@ -114,7 +128,16 @@ export class Temporal {
   }
 
   async ping(): Promise<void> {
-    await this.call(() => this.client.workflowService.describeNamespace({ namespace: this.namespace }), 2000);
+    await this.describeNamespace();
+  }
+
+  /** How long Temporal keeps the history of a closed execution. */
+  async retentionMs(): Promise<number | undefined> {
+    return optionalTsToMs((await this.describeNamespace()).config?.workflowExecutionRetentionTtl);
+  }
+
+  private describeNamespace() {
+    return this.call(() => this.client.workflowService.describeNamespace({ namespace: this.namespace }), 2000);
   }
 
   private list(query: string) {

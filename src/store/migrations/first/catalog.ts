@@ -8,7 +8,7 @@ export async function catalog(db: Kysely<unknown>, dialect: Dialect): Promise<vo
     id: 'text',
     contentHash: 'text',
     format: 'text',
-    saved: 'integer',
+    savedAt: 'integer?',
     definition: 'text',
     plan: 'text',
   });
