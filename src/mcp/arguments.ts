@@ -23,6 +23,10 @@ export const object = z
   .meta({ type: 'object' });
 export const flag = z.boolean().optional();
 
+export const cursorLike = (pattern: RegExp) =>
+  z.string().regex(pattern, 'give the nextCursor of the page before').optional();
+export const ulidCursor = cursorLike(/^[0-9A-Z]{26}$/);
+
 export function count(max: number, byDefault: number) {
   return z.int().min(1).max(max).default(byDefault);
 }

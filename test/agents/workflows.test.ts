@@ -628,3 +628,9 @@ test('no Run, stage or detached turn is shown as ended before it can be continue
     { trigger: 'step', status: 'completed' },
   ]);
 });
+
+test('a cursor that no page gave is refused', async () => {
+  expect(await crew.readWork('list_workflows', { cursor: '000' })).toMatchObject(
+    refusal('invalid_request', /nextCursor/),
+  );
+});

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isJsonObject, type Json, jsonBytes } from '../../interpreter/json.js';
 import { schemaProblem } from '../../interpreter/json-schema.js';
-import { count, object, text } from '../arguments.js';
+import { count, object, text, ulidCursor } from '../arguments.js';
 
 const maxSchemaBytes = 16_384;
 const maxSchemaDepth = 32;
@@ -17,7 +17,7 @@ export const requestKey = z
 export const trimmed = (maxChars: number) => z.string().trim().min(1).max(maxChars);
 export const label = trimmed(80).refine((value) => !/\p{Cc}/u.test(value), 'remove the control characters');
 export const prose = (maxChars: number) => text(maxChars).refine((value) => value.trim() !== '', 'it is blank');
-export const paging = (byDefault = 10) => ({ cursor: id.optional(), limit: count(25, byDefault) });
+export const paging = (byDefault = 10) => ({ cursor: ulidCursor, limit: count(25, byDefault) });
 
 export const handle = z
   .string()

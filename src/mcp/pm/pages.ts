@@ -1,10 +1,9 @@
 import { z } from 'zod';
 import { type Json, jsonBytes, readPath } from '../../interpreter/json.js';
+import { cursorLike } from '../arguments.js';
 import type { CallContext, Tool } from '../tool.js';
 
-const cursorLike = (pattern: RegExp) => z.string().regex(pattern, 'give the nextCursor of the page before').optional();
 export const numericCursor = cursorLike(/^\d{1,15}$/);
-export const ulidCursor = cursorLike(/^[0-9A-Z]{26}$/);
 export const waitCursor = cursorLike(/^[01]\.\d{1,15}\.[^\0]+$/);
 export const catalogCursor = cursorLike(/^[^\0]+@[^\0]*$/);
 

@@ -7,8 +7,8 @@ import { listEvents } from '../../service/runs/run-events.js';
 import { loopProgress, runListing, runView, storedStatuses } from '../../service/runs/run-view.js';
 import { storedValue, valueParts } from '../../service/runs/stored-values.js';
 import { action } from '../actions.js';
-import { count, flag, text } from '../arguments.js';
-import { defaultPageChars, fittingPage, numericCursor, textPaging, ulidCursor } from './pages.js';
+import { count, flag, text, ulidCursor } from '../arguments.js';
+import { defaultPageChars, fittingPage, numericCursor, textPaging } from './pages.js';
 import { collectionArgs, collectionsOf } from './run-collections.js';
 import { heldRun, holdFor, runUlid, scope, waitSeconds } from './shared.js';
 

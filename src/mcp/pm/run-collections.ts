@@ -11,8 +11,8 @@ import {
 } from '../../service/runs/run-details.js';
 import type { RunRow } from '../../store/tables.js';
 import type { ActionContext } from '../actions.js';
-import { count, flag } from '../arguments.js';
-import { fittingPage, numericCursor, type PageSize, ulidCursor, waitCursor } from './pages.js';
+import { count, flag, ulidCursor } from '../arguments.js';
+import { fittingPage, numericCursor, type PageSize, waitCursor } from './pages.js';
 
 export const collectionArgs = {
   includeSteps: flag,
