@@ -362,7 +362,17 @@ describe.concurrent('the input action', () => {
 
 describe.concurrent('the Temporal signal', () => {
   const query = async ({ runUlid }) => {
-    const { stdout } = await service.temporal(['workflow', 'query', '-w', runUlid, '--name', 'status', '-o', 'json']);
+    const { code, stdout, stderr } = await service.temporal([
+      'workflow',
+      'query',
+      '-w',
+      runUlid,
+      '--name',
+      'status',
+      '-o',
+      'json',
+    ]);
+    expect(code, stderr).toBe(0);
     return JSON.parse(stdout).queryResult[0];
   };
   const rejections = (run, count) =>
