@@ -33,22 +33,29 @@ export function checkHostAndOrigin(publicUrl: string, allowedHosts: string[]): M
 const lingerMs = 3000;
 
 /** Throws away a body that is too large, for a moment: a sender that is cut off while it writes never sees the reason. */
-async function discardBody(c: Context): Promise<void> {
+async function discardBody(c: Context, body: ReadableStream | null): Promise<void> {
   c.header('Connection', 'close');
   const signal = AbortSignal.timeout(lingerMs);
-  await c.req.raw.body?.pipeTo(new WritableStream(), { signal, preventCancel: true }).catch(() => {});
+  await body?.pipeTo(new WritableStream(), { signal, preventCancel: true }).catch(() => {});
 }
 
 export function limitBodyTo(maxBytes: number): MiddlewareHandler {
-  return bodyLimit({
-    maxSize: maxBytes,
-    async onError(c) {
-      const size = c.req.header('content-length') ?? `more than ${maxBytes}`;
-      await discardBody(c);
+  return (c, next) => {
+    const size = c.req.header('content-length');
+    // `bodyLimit` never unlocks a body that it has counted. Behind an iterator, the rest can still be read.
+    const chunks = size === undefined ? c.req.raw.body?.values() : undefined;
+    if (chunks) {
+      // It also copies the request, which fails for the server's stand-in, so it gets a standard one.
+      const { url, method, headers, signal } = c.req.raw;
+      c.req.raw = new Request(url, { method, headers, signal, body: ReadableStream.from(chunks), duplex: 'half' });
+    }
+    async function onError(): Promise<never> {
+      await discardBody(c, chunks ? ReadableStream.from(chunks) : c.req.raw.body);
       const limit = `${maxBytes} bytes (${maxBytes / 1024 / 1024} MiB)`;
-      throw new Refusal('too_large', `The request is ${size} bytes; the limit is ${limit}.`);
-    },
-  });
+      throw new Refusal('too_large', `The request is ${size ?? `more than ${maxBytes}`} bytes; the limit is ${limit}.`);
+    }
+    return bodyLimit({ maxSize: maxBytes, onError })(c, next);
+  };
 }
 
 export interface Authenticators {

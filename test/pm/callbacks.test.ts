@@ -1,4 +1,8 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { request as httpRequest } from 'node:http';
+import { json as readJson } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
 import { describe, expect, test } from 'vitest';
 import {
   child,
@@ -122,6 +126,36 @@ describe.concurrent('the callback URL', () => {
     expect((await read({ runUlid }, { includeAcceptedInputs: true })).acceptedInputs).toEqual([]);
     expect(await post(url, { id: 1 })).toMatchObject({ status: 200 });
     expect((await result()).payload).toEqual({ id: 1 });
+  });
+
+  test('lets a sender finish a body of no stated size that is too large, so that it can read the refusal', async () => {
+    const { url } = await parked();
+    const request = httpRequest(url, { method: 'POST' });
+    const answered = once(request, 'response');
+    const chunks = Array(24).fill(Buffer.alloc(2 ** 20, 'x'));
+    const [[response]] = await Promise.all([answered, pipeline(chunks, request)]);
+    expect([response.statusCode, await readJson(response)]).toMatchObject([413, refusal('too_large', '1 MiB')]);
+  });
+
+  test('takes a body of no stated size, as do the tools', async () => {
+    const send = async (url, body, more = {}) => {
+      const headers = { 'content-type': 'application/json', ...more };
+      const chunked = { body: new Blob([JSON.stringify(body)]).stream(), duplex: 'half' };
+      return (await fetch(url, { method: 'POST', headers, ...chunked })).json();
+    };
+    const { url, runUlid, result } = await parked();
+    expect(await send(url, { id: 1 })).toMatchObject({ ok: true });
+    expect((await result()).payload).toEqual({ id: 1 });
+    const caller = {
+      authorization: `Bearer ${service.tokens.operator}`,
+      accept: 'application/json, text/event-stream',
+    };
+    const args = { action: 'get_run', runUlid };
+    expect(await send(`${service.url}/api/pm_workflow`, args, caller)).toMatchObject({ run: { runUlid } });
+    const call = { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name: 'pm_workflow', arguments: args } };
+    expect((await send(`${service.url}/mcp`, call, caller)).result.structuredContent).toMatchObject({
+      run: { runUlid },
+    });
   });
 
   test('takes a body of exactly the limit', async () => {
