@@ -1,4 +1,5 @@
 import { stringify } from 'safe-stable-stringify';
+import { nestingProblem } from './limits.js';
 
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
@@ -19,8 +20,12 @@ export function jsonIncludes(choices: Json[], value: Json | undefined): boolean 
 
 /** Parses JSON from outside. An integer that a double would round, such as a 64-bit id, becomes its text. */
 export function parseJson(text: string): Json {
-  // A reviver makes parsing many times slower.
-  return JSON.parse(text, /(?:^|[\s,:[-])\d{16}/.test(text) ? keepRoundedAsText : undefined);
+  const value = JSON.parse(text);
+  // A reviver is many times slower, and recurses.
+  if (!/(?:^|[\s,:[-])\d{16}/.test(text)) return value;
+  const problem = nestingProblem('The value', value);
+  if (problem) throw new RangeError(problem);
+  return JSON.parse(text, keepRoundedAsText);
 }
 
 function keepRoundedAsText(_key: string, value: unknown, { source = '' }: { source?: string } = {}): unknown {

@@ -17,6 +17,12 @@ test('also beside a text of millions of escapes', () => {
   expect(parseJson(`["${'\\n'.repeat(3_500_000)}", 12345678901234567890]`)[1]).toBe('12345678901234567890');
 });
 
+test('one that is nested too deeply is refused for that', () => {
+  expect(() => parseJson(`${'['.repeat(50_000)}12345678901234567890${']'.repeat(50_000)}`)).toThrow(
+    'nested more than 256',
+  );
+});
+
 test('amounts of money are multiples of a cent', () => {
   const fits = (amount) => valueProblem({ multipleOf: 0.01 }, amount) === undefined;
   expect([19.99, 0.07, 4.35, 1.15, 1_234_567.89, 0.015].map(fits)).toEqual([true, true, true, true, true, false]);
